@@ -15,6 +15,10 @@ sys.path.append(str(ROOT / "tests" / "checks"))
 
 from safe_ops_answers import BASE, RIGHT, WRONG, source  # noqa: E402, F401
 
+from teachsafe.grading.isolation import missing_protections  # noqa: E402
+
+ISOLATION = ["--no-isolation"] if missing_protections() else []
+
 QUESTIONS = list(BASE)
 SOLVED = {name: source(name, body) for name, body in BASE.items()}
 ENVIRONMENT = {

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 from classroom import (
     ENVIRONMENT,
+    ISOLATION,
     ROOT,
     gradebook_points,
     handed_out,
@@ -22,9 +23,7 @@ from classroom import (
 
 from teachsafe.checks.engine import assignment_names
 from teachsafe.cli import main
-from teachsafe.grading.isolation import missing_protections
 
-ISOLATION = ["--no-isolation"] if missing_protections() else []
 PARTIAL = solved(masked_mean=wrong("masked no guard"), normalize="def normalize(x, **_): return x")
 
 
