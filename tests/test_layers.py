@@ -6,9 +6,9 @@ import pytest
 
 from project import ROOT, text_of
 
-LAYERS = ["toolkit", "lab", "checks", "grading"]
+LAYERS = ["core", "toolkit", "lab", "checks", "grading"]
 IN_COLAB = {"torch", "numpy", "matplotlib", "sklearn", "pandas", "safetensors", "ipywidgets"}
-IN_COLAB |= {"IPython", *sys.stdlib_module_names}
+IN_COLAB |= {"IPython", "jinja2", "markupsafe", "charset_normalizer", *sys.stdlib_module_names}
 
 
 def imports(layer):

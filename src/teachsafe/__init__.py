@@ -1,9 +1,14 @@
 """Tools from the course *When Training Goes Wrong*."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
+from teachsafe.moved import MovedModules
+
 __version__ = "0.1.0"
+
+sys.meta_path.append(MovedModules())
 
 # Loaded on first use, so that a command that needs no torch does not wait for it.
 _HOMES = {

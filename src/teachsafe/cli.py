@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from teachsafe import __version__
-from teachsafe.toolkit.errors import InputError
+from teachsafe.core.errors import InputError
 
 COMMANDS = {
     "diagnose": "read a training log and say what its shape suggests",

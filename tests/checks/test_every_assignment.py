@@ -6,8 +6,8 @@ import pytest
 
 from project import ROOT, pages, text_of
 from teachsafe.checks import engine
+from teachsafe.core.errors import InputError
 from teachsafe.grading.release import release
-from teachsafe.toolkit.errors import InputError
 
 every_assignment = pytest.mark.parametrize("name", engine.assignment_names())
 

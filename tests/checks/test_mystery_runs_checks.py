@@ -11,8 +11,8 @@ from project import quick_and_sweep
 from teachsafe.checks import engine, report
 from teachsafe.checks.assignments.mystery_runs.causes import CAUSES, SUSPECTS
 from teachsafe.checks.assignments.mystery_runs.mistakes import MISTAKES
+from teachsafe.core.errors import InputError
 from teachsafe.lab import mysteries, plots
-from teachsafe.toolkit.errors import InputError
 
 QUESTIONS = {question.id: question for question in engine.questions_of("mystery_runs")}
 SEEDS = quick_and_sweep([0], range(1, 11))

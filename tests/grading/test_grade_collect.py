@@ -8,11 +8,11 @@ import pytest
 from classroom import SOLVED, cell, code, handed_out, solved, stripped, write_files, write_zip
 
 from teachsafe.commands.grade import moment
+from teachsafe.core.errors import InputError
 from teachsafe.grading import limits
 from teachsafe.grading.choose import choose
 from teachsafe.grading.collect import collect
 from teachsafe.grading.template import load_template
-from teachsafe.toolkit.errors import InputError
 
 TEMPLATE = load_template("safe_ops")
 DONE, BLANK = solved(), handed_out()

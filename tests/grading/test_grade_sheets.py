@@ -5,10 +5,10 @@ import pytest
 
 from teachsafe.checks.engine import questions_of
 from teachsafe.checks.model import AspectResult, Result
+from teachsafe.core.errors import InputError
 from teachsafe.grading.rows import ByHand, Row
 from teachsafe.grading.sheets import fill, read_sheet
 from teachsafe.grading.store import Record
-from teachsafe.toolkit.errors import InputError
 
 CANVAS = [
     ["Student", "ID", "SIS Login ID", "Section", "Quiz (7)", "Lab: safe ops (8)", "Current Score"],

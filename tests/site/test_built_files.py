@@ -10,7 +10,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from project import ROOT, notebook_pages, pages, stem, text_of
-from teachsafe.toolkit.links import CHAPTERS, Section
+from teachsafe.core.links import CHAPTERS, Section
 
 
 @cache

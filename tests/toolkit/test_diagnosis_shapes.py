@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from teachsafe import diagnose
+from teachsafe.core.errors import InputError
 from teachsafe.lab import breaks
 from teachsafe.toolkit.advice import PATTERNS
-from teachsafe.toolkit.errors import InputError
 
 NAN, INF = math.nan, math.inf
 T = np.linspace(0, 1, 200)

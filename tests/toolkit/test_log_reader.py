@@ -4,10 +4,10 @@ import math
 import numpy as np
 import pytest
 
+from teachsafe.core.errors import InputError
+from teachsafe.core.numbers import parse_number
 from teachsafe.toolkit import log_table
 from teachsafe.toolkit.diagnosis import diagnose_log
-from teachsafe.toolkit.errors import InputError
-from teachsafe.toolkit.log_numbers import parse
 from teachsafe.toolkit.log_reader import read_log
 
 STEPS = [500, 1000, 1500, 2000, 2500, 3000]
@@ -232,4 +232,4 @@ def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     ],
 )
 def test_numbers_as_others_write_them(cell, mark, value):
-    assert parse(cell, mark) == value
+    assert parse_number(cell, mark) == value

@@ -14,9 +14,9 @@ from torch.nn import functional as F
 
 import teachsafe
 from teachsafe import find_nonfinite
-from teachsafe.toolkit.errors import InputError
-from teachsafe.toolkit.links import BOOK_URL_VARIABLE
-from teachsafe.toolkit.off_limits import OffLimits, off_limits
+from teachsafe.core.errors import InputError
+from teachsafe.core.links import BOOK_URL_VARIABLE
+from teachsafe.core.off_limits import OffLimits, off_limits
 
 
 def already_backpropagated():

@@ -11,7 +11,7 @@ import torch
 
 from teachsafe import scan
 from teachsafe.cli import main
-from teachsafe.toolkit.errors import InputError
+from teachsafe.core.errors import InputError
 
 STATES = {
     "clean": {"w": torch.ones(2)},

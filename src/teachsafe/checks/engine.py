@@ -24,9 +24,9 @@ from teachsafe.checks.model import (
     Question,
     Result,
 )
-from teachsafe.toolkit.errors import InputError
-from teachsafe.toolkit.links import Section
-from teachsafe.toolkit.off_limits import OffLimits, off_limits
+from teachsafe.core.errors import InputError
+from teachsafe.core.links import Section
+from teachsafe.core.off_limits import OffLimits, off_limits
 
 MAX_ERROR_LENGTH = 400
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from teachsafe.toolkit.links import Section
+from teachsafe.core.links import Section
 
 # What JSON can hold, with NaN and Inf allowed: all that may leave a student's process.
 Plain = Any

@@ -8,7 +8,7 @@ from IPython import get_ipython
 from IPython.display import display
 
 from teachsafe.checks import engine, report
-from teachsafe.toolkit.errors import InputError
+from teachsafe.core.errors import InputError
 
 
 def check(assignment: str, question: str | None = None, *, seed: int | None = None) -> float:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from teachsafe.toolkit.nested import tensors_in
+from teachsafe.core.tensors import tensors_in
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
 

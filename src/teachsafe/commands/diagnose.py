@@ -5,8 +5,8 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+from teachsafe.core.errors import InputError
 from teachsafe.toolkit.diagnosis import as_text, diagnose_log, paragraphs
-from teachsafe.toolkit.errors import InputError
 from teachsafe.toolkit.log_reader import read_log
 from teachsafe.toolkit.log_table import MAX_MEGABYTES
 

@@ -8,8 +8,8 @@ from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 
+from teachsafe.core.errors import InputError
 from teachsafe.grading.quick_imports import quick_imports
-from teachsafe.toolkit.errors import InputError
 
 DEFAULT_TIMEOUT = 30.0
 

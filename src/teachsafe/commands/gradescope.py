@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from teachsafe.commands.grade import add_check_arguments
+from teachsafe.core.errors import InputError
 from teachsafe.grading.gradescope_zip import write_autograder
 from teachsafe.grading.template import load_template
-from teachsafe.toolkit.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

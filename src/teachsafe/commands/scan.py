@@ -4,8 +4,8 @@ import argparse
 import json
 from dataclasses import asdict
 
+from teachsafe.core.errors import InputError
 from teachsafe.toolkit.checkpoints import ADVICE, scan
-from teachsafe.toolkit.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

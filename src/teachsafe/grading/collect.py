@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from teachsafe.core.errors import InputError
 from teachsafe.grading.files import File, is_zip, list_files
 from teachsafe.grading.lms_names import Origin, origin_of
 from teachsafe.grading.notebook import Ungradable
-from teachsafe.toolkit.errors import InputError
 
 # At the top of a folder these may be somebody's work. Anything else there is the instructor's.
 WORK = re.compile(r"(.+?)(\.ipynb(\.\w+)?|\.(pdf|py|zip|rar|7z|docx?|html))", re.I)

@@ -13,9 +13,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from teachsafe.core.errors import InputError
 from teachsafe.grading import limits
 from teachsafe.grading.notebook import Ungradable
-from teachsafe.toolkit.errors import InputError
 
 CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "timestamp.txt"}
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)

@@ -10,12 +10,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from teachsafe.core.errors import InputError
 from teachsafe.grading.course_folder import COURSE_ID, remove_notebooks
 from teachsafe.grading.quick_imports import quick_imports
 from teachsafe.grading.rows import ByHand
 from teachsafe.grading.store import NOT_IN_GRADEBOOK, Record
 from teachsafe.grading.template import Template
-from teachsafe.toolkit.errors import InputError
 
 
 def _nbgrader_api() -> Any:

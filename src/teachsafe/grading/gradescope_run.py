@@ -10,6 +10,7 @@ from typing import Any
 
 from teachsafe.checks import report
 from teachsafe.checks.devices import gpus_present
+from teachsafe.core.links import BOOK_URL_VARIABLE
 from teachsafe.grading.choose import choose
 from teachsafe.grading.collect import Submission
 from teachsafe.grading.files import list_files
@@ -17,7 +18,6 @@ from teachsafe.grading.lms_names import Origin
 from teachsafe.grading.marking import Marker
 from teachsafe.grading.sandbox import NoIsolation, Sandbox
 from teachsafe.grading.template import Template, load_template
-from teachsafe.toolkit.links import BOOK_URL_VARIABLE
 
 
 def grade(root: Path, stack: contextlib.ExitStack) -> dict[str, Any]:

@@ -5,8 +5,9 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
-from teachsafe.grading.template import PACKAGE, Template
-from teachsafe.toolkit.links import book_url
+from teachsafe.core.links import book_url
+from teachsafe.core.package import NOTEBOOK_LAYERS, PACKAGE, files_to_ship
+from teachsafe.grading.template import Template
 
 # What the checks and the sandbox import, by the name that pip knows and the one that Python does.
 LIBRARIES = {
@@ -14,6 +15,8 @@ LIBRARIES = {
     "scikit-learn": "sklearn",
     "ipython": "IPython",
     "ipywidgets": "ipywidgets",
+    "jinja2": "jinja2",
+    "charset-normalizer": "charset_normalizer",
 }
 
 SETUP = """\
@@ -72,10 +75,8 @@ def write_autograder(target: Path, template: Template, timeout: float, seed: int
         "settings.json": json.dumps(settings, indent=1).encode(),
         f"teachsafe/exercises/{name}/{name}.ipynb": template.path.read_bytes(),
     }
-    for path in sorted(PACKAGE.rglob("*")):
-        inner = path.relative_to(PACKAGE)
-        if path.suffix in (".py", ".css") and inner.parts[0] != "publish":
-            files[f"teachsafe/{inner.as_posix()}"] = path.read_bytes()
+    for path in files_to_ship(*NOTEBOOK_LAYERS, "grading"):
+        files[path.relative_to(PACKAGE.parent).as_posix()] = path.read_bytes()
     target.parent.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(target, "w") as archive:
         for filename, data in files.items():

@@ -10,8 +10,8 @@ from nbgrader.converters import GenerateAssignment, NbGraderException
 from nbgrader.coursedir import CourseDirectory
 from traitlets.config import PyFileConfigLoader
 
+from teachsafe.core.errors import InputError
 from teachsafe.grading.alembic_path import put_alembic_on_path
-from teachsafe.toolkit.errors import InputError
 
 
 def release(root: Path) -> list[Path]:

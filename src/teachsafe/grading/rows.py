@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from teachsafe.checks.model import AspectResult, Mistake, Question, Result
+from teachsafe.core.links import Section
 from teachsafe.grading.store import Record
 from teachsafe.grading.template import Template
-from teachsafe.toolkit.links import Section
 
 MOST_NOTES = 8
 

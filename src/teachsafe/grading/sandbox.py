@@ -20,10 +20,10 @@ from typing import IO, Any
 
 import psutil
 
+from teachsafe.core.errors import InputError
 from teachsafe.grading import isolation, limits
 from teachsafe.grading.server import slow_imports
 from teachsafe.grading.worker import Job
-from teachsafe.toolkit.errors import InputError
 
 CAN_FORK = sys.platform == "linux"
 START_SECONDS = 600

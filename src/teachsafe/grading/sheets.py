@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from teachsafe.core.errors import InputError
 from teachsafe.grading import limits
 from teachsafe.grading.rows import Row, as_text
-from teachsafe.toolkit.errors import InputError
 
 Table = list[list[str]]
 

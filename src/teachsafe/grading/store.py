@@ -16,7 +16,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from teachsafe.toolkit.errors import InputError
+from teachsafe.core.errors import InputError
 
 FORMAT = 1
 SETTINGS = "teachsafe.json"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from teachsafe.toolkit.errors import InputError
+from teachsafe.core.errors import InputError
 
 PACKAGE = Path(__file__).parents[1]
 

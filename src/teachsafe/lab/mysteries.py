@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from teachsafe.core.errors import InputError
 from teachsafe.lab.mystery_data import Task, draw
-from teachsafe.toolkit.errors import InputError
 
 Script = Callable[[Tensor, Tensor], Any]
 

@@ -10,8 +10,8 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from teachsafe.toolkit.errors import InputError
-from teachsafe.toolkit.off_limits import refuse_if_off_limits
+from teachsafe.core.errors import InputError
+from teachsafe.core.off_limits import refuse_if_off_limits
 
 ROWS, HELD_OUT = 1024, 400
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from teachsafe.core.errors import InputError
 from teachsafe.lab.data import dataset, standardize
 from teachsafe.lab.host import display_html
 from teachsafe.lab.log_plot import draw_log
 from teachsafe.lab.plots import show
 from teachsafe.toolkit.diagnosis import as_text, diagnose_log, paragraphs
-from teachsafe.toolkit.errors import InputError
 from teachsafe.toolkit.log_reader import read_log
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
-from teachsafe.toolkit.links import book_url
+from teachsafe.core.links import book_url
 
 # What Jupyter Book fills in when _config.yml names no repository.
 PLACEHOLDERS = {"executablebooks/jupyter-book", "jupyter-book/jupyter-book"}

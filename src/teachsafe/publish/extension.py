@@ -11,11 +11,11 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from teachsafe import __version__
+from teachsafe.core.links import BOOK_URL_VARIABLE
+from teachsafe.core.package import NOTEBOOK_LAYERS, files_to_ship
 from teachsafe.lab import host
 from teachsafe.publish import notebooks
 from teachsafe.publish.address import Address, find_address
-from teachsafe.publish.setup_cell import colab_side_files
-from teachsafe.toolkit.links import BOOK_URL_VARIABLE
 
 STATIC = Path(__file__).with_name("static")
 
@@ -48,7 +48,7 @@ def configure(app: Sphinx, config: Config) -> None:
 
 
 def rerun_when_the_package_changes(app: Sphinx, page: str, source: list[str]) -> None:
-    for path in colab_side_files():
+    for path in files_to_ship(*NOTEBOOK_LAYERS):
         if "assignments" not in path.parts:
             app.env.note_dependency(str(path))
 

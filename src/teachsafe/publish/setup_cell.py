@@ -4,13 +4,10 @@ import base64
 import io
 import zipfile
 from functools import cache
-from pathlib import Path
 
 import teachsafe
-from teachsafe.toolkit.links import BOOK_URL_VARIABLE
-
-PACKAGE = Path(teachsafe.__file__).parent
-COLAB_SIDE = ("toolkit", "lab", "checks")
+from teachsafe.core.links import BOOK_URL_VARIABLE
+from teachsafe.core.package import NOTEBOOK_LAYERS, PACKAGE, files_to_ship
 
 TEMPLATE = """\
 # @title Set-up: run this first (teachsafe {version})
@@ -30,19 +27,12 @@ def _set_up(package):
 _set_up("{package}")"""
 
 
-def colab_side_files() -> list[Path]:
-    paths = [PACKAGE / "__init__.py"]
-    for folder in COLAB_SIDE:
-        paths += sorted(p for p in (PACKAGE / folder).rglob("*") if p.suffix in (".py", ".css"))
-    return paths
-
-
 @cache
 def packed_package() -> str:
     """The same bytes for the same source, so that a rebuild changes no notebook."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for path in colab_side_files():
+        for path in files_to_ship(*NOTEBOOK_LAYERS):
             entry = zipfile.ZipInfo(path.relative_to(PACKAGE.parent).as_posix())
             archive.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED, 9)
     return base64.b64encode(buffer.getvalue()).decode("ascii")

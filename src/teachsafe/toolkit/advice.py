@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from teachsafe.toolkit.links import Section
+from teachsafe.core.links import Section
 
 
 class Advice(NamedTuple):

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from teachsafe.core.errors import InputError
+from teachsafe.core.links import Section
+from teachsafe.core.off_limits import refuse_if_off_limits
 from teachsafe.toolkit.checkpoint_io import CUT_SHORT, Unreadable, formats
 from teachsafe.toolkit.checkpoint_io.contents import Found
-from teachsafe.toolkit.errors import InputError
-from teachsafe.toolkit.links import Section
-from teachsafe.toolkit.off_limits import refuse_if_off_limits
 
 CHECKPOINT_NAME = re.compile(r".*\.(pt|pth|pth\.tar|ckpt|safetensors)|pytorch_model.*\.bin", re.I)
 # Tensors that hold Inf by design: attention masks and the ranges of unused quantization observers.

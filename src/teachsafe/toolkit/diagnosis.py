@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from teachsafe.core.errors import InputError
+from teachsafe.core.off_limits import refuse_if_off_limits
 from teachsafe.toolkit.advice import PATTERNS
 from teachsafe.toolkit.curve import Curve, Log
-from teachsafe.toolkit.errors import InputError
-from teachsafe.toolkit.off_limits import refuse_if_off_limits
 from teachsafe.toolkit.shapes import read_shape
 
 

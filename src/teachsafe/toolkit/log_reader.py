@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from teachsafe.core.errors import InputError
+from teachsafe.core.numbers import decimal_mark, looks_numeric, parse_number
 from teachsafe.toolkit import log_names as names
 from teachsafe.toolkit.curve import Curve, Log
-from teachsafe.toolkit.errors import InputError
-from teachsafe.toolkit.log_numbers import decimal_mark, looks_numeric, parse
 from teachsafe.toolkit.log_table import Table, read_table
 
 Columns = dict[str, Curve]  # Until a counter is chosen, their steps are rows of the file.
@@ -149,10 +149,11 @@ def _numbers(table: Table, losses: list[str], others: list[str]) -> Columns:
         rows, values = [], []
         for row, cell in zip(table.rows[name], table.cells[name], strict=True):
             try:
-                value = float(cell) if mark == "." else parse(cell, mark)  # float() is quicker.
+                # float() is quicker.
+                value = float(cell) if mark == "." else parse_number(cell, mark)
             except ValueError:
                 try:
-                    value = parse(cell, mark)
+                    value = parse_number(cell, mark)
                 except ValueError:
                     if name not in losses:
                         continue  # A counter such as "3/10" is merely of no use.

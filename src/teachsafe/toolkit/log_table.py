@@ -12,8 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from teachsafe.toolkit.errors import InputError
-from teachsafe.toolkit.log_numbers import looks_numeric
+from teachsafe.core.errors import InputError
+from teachsafe.core.numbers import looks_numeric
 
 MAX_MEGABYTES = 400
 HEAD_LINES = 100  # The header must be among these.

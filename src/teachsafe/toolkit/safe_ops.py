@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from teachsafe.toolkit.off_limits import refuse_if_off_limits
+from teachsafe.core.off_limits import refuse_if_off_limits
 
 OnEmpty = Literal["zero", "raise"]
 

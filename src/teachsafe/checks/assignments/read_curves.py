@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from teachsafe.checks.model import Case, Mistake, Plain, Question
+from teachsafe.core.links import Section
 from teachsafe.lab import breaks
 from teachsafe.lab.plots import number
-from teachsafe.toolkit.links import Section
 
 Losses = tuple[float, ...]
 

@@ -13,11 +13,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from teachsafe.toolkit.errors import InputError
+from teachsafe.core.errors import InputError
+from teachsafe.core.off_limits import refuse_if_off_limits
 from teachsafe.toolkit.nonfinite.finding import Finding, describe
 from teachsafe.toolkit.nonfinite.sites import Locator
 from teachsafe.toolkit.nonfinite.tracer import Tracer
-from teachsafe.toolkit.off_limits import refuse_if_off_limits
 
 __all__ = ["Finding", "find_nonfinite"]
 

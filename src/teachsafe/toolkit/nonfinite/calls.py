@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from teachsafe.toolkit.nested import tensors_in
+from teachsafe.core.tensors import tensors_in
 from teachsafe.toolkit.nonfinite.labels import blank, entries
 
 RENAMED = {"to_copy": "to", "safe_softmax": "softmax", "local_scalar_dense": "item"}

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from teachsafe.toolkit.links import Section
+from teachsafe.core.links import Section
 from teachsafe.toolkit.nonfinite.causes import Cause
 from teachsafe.toolkit.nonfinite.labels import entries, is_finite
 from teachsafe.toolkit.nonfinite.sites import Site

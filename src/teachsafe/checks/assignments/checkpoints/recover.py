@@ -13,7 +13,7 @@ import torch
 from teachsafe.checks.assignments.checkpoints import states
 from teachsafe.checks.assignments.checkpoints.states import FALLING_BACK, INF, LOADING, NAN, PLACES
 from teachsafe.checks.model import Case, Mistake, Plain, Question
-from teachsafe.toolkit.off_limits import OffLimits
+from teachsafe.core.off_limits import OffLimits
 
 NAMES = ["last.pt", "previous.pt", "best.pt", "epoch10.pt", "pretrained.pt"]
 UNUSABLE = ["missing", "cut short", "empty", "not a checkpoint", "a pickled object"]

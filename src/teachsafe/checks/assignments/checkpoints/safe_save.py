@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from teachsafe.checks.assignments.checkpoints import states
 from teachsafe.checks.assignments.checkpoints.states import INF, NAN, PLACES, SAVING
 from teachsafe.checks.model import Case, Mistake, Plain, Question
-from teachsafe.toolkit.off_limits import OffLimits
+from teachsafe.core.off_limits import OffLimits
 
 BACKUP, POISON, FAILURE = "saves and keeps a backup", "refuses poison", "survives a failed write"
 MESSAGES = {

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from teachsafe.toolkit.links import Section
+from teachsafe.core.links import Section
 
 OUTSIDE = Section(4, "Poison outside the weights")
 SAVING = Section(4, "Check before you save")

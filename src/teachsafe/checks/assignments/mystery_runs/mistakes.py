@@ -1,7 +1,7 @@
 """What to tell a learner about a failed attempt. It describes symptoms, never a mystery's cause."""
 
 from teachsafe.checks.model import Mistake
-from teachsafe.toolkit.links import Section
+from teachsafe.core.links import Section
 
 BAD_STEP = Section(2, "Find the first bad step")
 BAD_OPERATION = Section(2, "Find the first bad operation")

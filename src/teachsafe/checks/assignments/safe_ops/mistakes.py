@@ -1,7 +1,7 @@
 """What to tell a learner about each mistake, and where the book explains it."""
 
 from teachsafe.checks.model import Mistake
-from teachsafe.toolkit.links import Section
+from teachsafe.core.links import Section
 
 EMPTY = Section(3, "Clamp the count")
 EPS = Section(3, "Put eps inside the root")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from teachsafe.toolkit.links import Section
+from teachsafe.core.links import Section
 
 TEN_ROWS = Section(10, "Overfit ten rows")
 TWICE = Section(8, "Train twice and compare")

@@ -1,7 +1,7 @@
 """What to tell a learner about each mistake, and where the book explains it."""
 
 from teachsafe.checks.model import Mistake
-from teachsafe.toolkit.links import Section
+from teachsafe.core.links import Section
 
 COPY = Section(6, "Stop early and keep a copy")
 PATIENCE = Section(6, "Have some patience")

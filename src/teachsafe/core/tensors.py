@@ -7,6 +7,7 @@ from torch import Tensor
 
 
 def tensors_in(nested: Any) -> Iterator[Tensor]:
+    """Yields each tensor in a value that may be nested in lists and tuples."""
     if isinstance(nested, Tensor):
         yield nested
     elif isinstance(nested, list | tuple):

@@ -12,6 +12,7 @@ class OffLimits(RuntimeError):
 
 @contextmanager
 def off_limits(names: Iterable[str]) -> Iterator[None]:
+    """Makes the toolkit functions of these names raise OffLimits inside the block."""
     before = len(_names)
     _names.extend(names)
     try:
@@ -21,6 +22,9 @@ def off_limits(names: Iterable[str]) -> Iterator[None]:
 
 
 def refuse_if_off_limits(name: str) -> None:
-    """Called inside the function itself, so that it holds however that was imported."""
+    """Raises OffLimits if `name` is switched off.
+
+    The function itself calls this, so that it holds however that function was imported.
+    """
     if name in _names:
         raise OffLimits(f"teachsafe.{name} is switched off while an answer is checked")

@@ -3,7 +3,8 @@
 import os
 import re
 from dataclasses import dataclass
-from html import escape
+
+from markupsafe import Markup, escape
 
 BOOK_URL_VARIABLE = "TEACHSAFE_BOOK_URL"
 
@@ -48,10 +49,11 @@ class Section:
     def url(self) -> str | None:
         return f"{book_url()}/{self.path}" if book_url() else None
 
-    def html(self) -> str:
+    def html(self) -> Markup:
+        """The label as HTML, and as a link once the site's address is known."""
         if self.url is None:
             return escape(self.label)
-        return f'<a href="{escape(self.url)}" target="_blank">{escape(self.label)}</a>'
+        return Markup('<a href="{}" target="_blank">{}</a>').format(self.url, self.label)
 
     def __str__(self) -> str:
         return f"{self.label} ({self.url})" if self.url else self.label

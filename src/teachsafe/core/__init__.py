@@ -1,0 +1,1 @@
+"""What every other layer needs: errors, links into the book, and reading and writing text."""
