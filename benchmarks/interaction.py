@@ -21,7 +21,8 @@ import torch
 
 from teachsafe import check
 from teachsafe.checks.engine import assignment_names
-from teachsafe.lab import breaks, explorer
+from teachsafe.lab import explorer
+from teachsafe.lab.demos import loss_curves
 from teachsafe.publish import notebooks
 
 ROOT = Path(__file__).parents[1]
@@ -93,7 +94,7 @@ def time_check(name: str, peer: float) -> None:
 def main() -> None:
     warnings.simplefilter("ignore")  # The chapters provoke them on purpose.
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads")
-    peer = statistics.median(seconds(breaks.run.__wrapped__) for _ in range(7))
+    peer = statistics.median(seconds(loss_curves.run.__wrapped__) for _ in range(7))
     for name in assignment_names():
         time_check(name, peer)
     for chapter in sorted(ROOT.glob("book/[0-9]*.md")):

@@ -13,6 +13,7 @@ from teachsafe.checks.assignments.mystery_runs.causes import CAUSES, SUSPECTS
 from teachsafe.checks.assignments.mystery_runs.mistakes import MISTAKES
 from teachsafe.core.errors import InputError
 from teachsafe.lab import mysteries, plots
+from teachsafe.lab.mysteries import scoring
 
 QUESTIONS = {question.id: question for question in engine.questions_of("mystery_runs")}
 SEEDS = quick_and_sweep([0], range(1, 11))
@@ -29,8 +30,8 @@ def attempt(mystery, answer, seed=0):
 
 def share_of_pass_mark(case, outcome):
     task = case.secret
-    error = mysteries.error(task, torch.tensor(outcome["value"]["held_out"]), task.targets)
-    return error / mysteries.pass_mark(task)
+    error = scoring.error(task, torch.tensor(outcome["value"]["held_out"]), task.targets)
+    return error / scoring.pass_mark(task)
 
 
 def name_causes(named):
@@ -39,7 +40,7 @@ def name_causes(named):
 
 def practice_losses(mystery):
     X, y, _, _ = mysteries.practice_data(mystery)
-    return torch.tensor(mysteries.run(script(mystery), X, y, [], 0, seed=0)[0])
+    return torch.tensor(scoring.run_script(script(mystery), X, y, [], 0, seed=0)[0])
 
 
 @pytest.mark.parametrize("seeds", SEEDS)

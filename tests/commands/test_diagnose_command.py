@@ -8,7 +8,7 @@ import pytest
 
 from teachsafe.cli import main
 from teachsafe.core.errors import InputError
-from teachsafe.lab import own_run
+from teachsafe.lab.demos import your_own_run
 from teachsafe.lab.log_plot import draw_log
 from teachsafe.toolkit.curve import Curve, Log
 
@@ -94,15 +94,15 @@ def test_it_imports_nothing_heavy(log):
 
 def test_an_upload_reads_the_bytes_that_arrived(monkeypatch):
     shown = []
-    monkeypatch.setattr(own_run, "display_html", lambda html, text: shown.append(html))
+    monkeypatch.setattr(your_own_run, "display_html", lambda html, text: shown.append(html))
     arrived = {"log.csv": TEXT.replace("val_loss", "val_loss<b>").encode()}
     colab = types.SimpleNamespace(files=types.SimpleNamespace(upload=lambda: arrived))
     monkeypatch.setitem(sys.modules, "google.colab", colab)
-    own_run.report(own_run.upload())
+    your_own_run.report(your_own_run.upload())
     assert "overfitting: " in shown[0] and "val_loss&lt;b&gt;" in shown[0]
     arrived.clear()
     with pytest.raises(InputError, match="choose one"):
-        own_run.upload()
+        your_own_run.upload()
     monkeypatch.setitem(sys.modules, "google.colab", None)
     with pytest.raises(InputError, match="only in Colab"):
-        own_run.upload()
+        your_own_run.upload()

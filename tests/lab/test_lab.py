@@ -4,7 +4,8 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from teachsafe.lab import breaks, explorer, messages, plots, quiz
+from teachsafe.lab import explorer, plots, quiz
+from teachsafe.lab.demos import errors, loss_curves
 from teachsafe.lab.explorer import Control
 
 
@@ -56,7 +57,7 @@ def test_an_incomplete_quiz_is_refused(options, answer):
 def test_each_break_has_its_shape(seeds):
     for seed in seeds:
         healthy, high, low, linear, column = (
-            breaks.run(seed=seed, **settings) for settings in breaks.BREAKS.values()
+            loss_curves.run(seed=seed, **settings) for settings in loss_curves.BREAKS.values()
         )
         assert healthy[-1] < 0.01 and 0.1 < linear[-1] < 0.2
         assert max(high) > 1e3 and not high[-1] < 0.6
@@ -65,7 +66,7 @@ def test_each_break_has_its_shape(seeds):
 
 
 def test_the_errors_page_shows_only_the_blocks_own_warnings(capsys):
-    with messages.caught():
+    with errors.caught():
         warnings.warn_explicit("old", DeprecationWarning, "jupyter_client/session.py", 1)
         warnings.warn("unclosed", ResourceWarning, stacklevel=1)
         warnings.warn("mine", stacklevel=1)

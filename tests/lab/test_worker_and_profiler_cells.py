@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from project import text_of
-from teachsafe.lab import speed
+from teachsafe.lab.demos import slow_training
 
 
 @pytest.mark.parametrize("chapter", ["08-reproducibility", "09-slow-training"])
@@ -21,7 +21,7 @@ def test_worker_cells_say_that_they_skip_where_workers_are_not_forked(chapter, m
 
 @pytest.mark.filterwarnings("error")
 def test_quiet_hides_notices_and_gives_stderr_back_after_an_error(capfd):
-    with pytest.raises(KeyError), speed.quiet():
+    with pytest.raises(KeyError), slow_training.quiet():
         os.write(2, b"notice")
         warnings.warn("notice", stacklevel=1)
         raise KeyError

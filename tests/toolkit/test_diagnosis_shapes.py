@@ -7,7 +7,7 @@ import torch
 
 from teachsafe import diagnose
 from teachsafe.core.errors import InputError
-from teachsafe.lab import breaks
+from teachsafe.lab.demos import loss_curves
 from teachsafe.toolkit.advice import PATTERNS
 
 NAN, INF = math.nan, math.inf
@@ -121,7 +121,7 @@ def test_heavy_batch_noise_does_not_break_a_healthy_run():
 )
 def test_the_breaks_of_chapter_1(cause, shapes):
     for seed in range(3):
-        assert diagnose(breaks.run(seed=seed, **breaks.BREAKS[cause])).shape in shapes
+        assert diagnose(loss_curves.run(seed=seed, **loss_curves.BREAKS[cause])).shape in shapes
 
 
 def test_the_evidence_gives_steps_and_values():

@@ -8,13 +8,13 @@ from typing import Any
 
 from teachsafe.checks.model import Case, Mistake, Plain, Question
 from teachsafe.core.links import Section
-from teachsafe.lab import breaks
+from teachsafe.lab.demos import loss_curves
 from teachsafe.lab.plots import number
 
 Losses = tuple[float, ...]
 
 BAD_STEP, FOUR_WAYS = Section(2, "Find the first bad step"), Section(1, "Break it four ways")
-HEALTHY, HIGH, LOW, LINEAR, COLUMN = breaks.BREAKS
+HEALTHY, HIGH, LOW, LINEAR, COLUMN = loss_curves.BREAKS
 OVERFLOWING_RATE = 1e6  # At rate 100 only about one run in eight overflows.
 
 
@@ -44,14 +44,14 @@ TYPICAL: dict[str, Callable[[Losses], bool]] = {
 
 def _draw(rng: random.Random, typical: Callable[[Losses], bool], **settings: Any) -> Losses:
     for _ in range(100):
-        losses = breaks.run(seed=rng.randrange(2**31), **settings)
+        losses = loss_curves.run(seed=rng.randrange(2**31), **settings)
         if typical(losses):
             return losses
     raise RuntimeError(f"100 runs with {settings} all differ from chapter 1; please report this")
 
 
 def _typical_run(rng: random.Random, cause: str) -> Losses:
-    return _draw(rng, TYPICAL[cause], **breaks.BREAKS[cause])
+    return _draw(rng, TYPICAL[cause], **loss_curves.BREAKS[cause])
 
 
 def _overflowing_run(rng: random.Random) -> Losses:
@@ -64,7 +64,9 @@ def _overflowing_run(rng: random.Random) -> Losses:
 def _case(aspect: str, losses: Losses, expected: Any) -> Case:
     listed = f"losses = [{', '.join(map(number, losses))}]"
     shown = (
-        listed if len(losses) < 20 else f"A run of {len(losses)} steps. {breaks.summary(losses)}"
+        listed
+        if len(losses) < 20
+        else f"A run of {len(losses)} steps. {loss_curves.summary(losses)}"
     )
     return Case(aspect, {"losses": losses}, shown, secret=expected)
 
@@ -189,14 +191,16 @@ def judge_break(case: Case, name: Plain) -> Mistake | None:
     guess = name.strip().lower() if isinstance(name, str) else None
     if guess == case.secret:
         return None
-    if guess not in breaks.BREAKS:
+    if guess not in loss_curves.BREAKS:
         kind = "not_a_name"
-        message = f"Return one of the five names: {', '.join(f'`{n!r}`' for n in breaks.BREAKS)}."
+        message = (
+            f"Return one of the five names: {', '.join(f'`{n!r}`' for n in loss_curves.BREAKS)}."
+        )
     elif not _finite(case.inputs["losses"]):
         kind = "nan_comparison"
         message = "This run overflows. Every `<` or `>` with NaN is false, so deal with it first."
     else:
-        other = ("wrong_break", breaks.SIGNS[case.secret])
+        other = ("wrong_break", loss_curves.SIGNS[case.secret])
         kind, advice = CONFUSIONS.get(frozenset({guess, case.secret}), other)
         message = f"You took `{case.secret}` for `{guess}`. {advice}"
     return Mistake(kind, message, yours=_written(name), expected=repr(case.secret))

@@ -14,23 +14,23 @@ from torch.overrides import TorchFunctionMode
 
 from teachsafe.checks.assignments.mystery_runs.mistakes import mistake
 from teachsafe.checks.model import Case, Mistake, Plain
-from teachsafe.lab.mysteries import (
+from teachsafe.lab.mysteries.scoring import (
     Script,
     baseline,
     describe,
     error,
     loss_at_chance,
     pass_mark,
-    run,
+    run_script,
 )
-from teachsafe.lab.mystery_data import Task, draw
+from teachsafe.lab.mysteries.tasks import Task, draw_task
 
 ASPECT = "repair"
 PROBE_ROWS = 8
 
 
 def cases(mystery: int, seed: int) -> list[Case]:
-    task = draw(mystery, seed, practice=False)
+    task = draw_task(mystery, seed, practice=False)
     inputs = {
         "X": task.X,
         "y": task.y,
@@ -48,7 +48,7 @@ def observe(script: Script, inputs: dict[str, Any]) -> Plain:
     optimizers: set[Optimizer] = set()
     noting = register_optimizer_step_post_hook(lambda stepped, *_: optimizers.add(stepped))
     with noting, _NanToNumWatch() as watch:
-        losses, (*held_out, trained, probed) = run(script, **inputs)
+        losses, (*held_out, trained, probed) = run_script(script, **inputs)
     weights = [w for each in optimizers for group in each.param_groups for w in group["params"]]
     return {
         "losses": losses,

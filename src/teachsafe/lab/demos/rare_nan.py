@@ -4,17 +4,11 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor, nn
 
-from teachsafe.lab.data import digits
+from teachsafe.lab.data import digits, labelled
 from teachsafe.lab.explorer import Control, explore
 from teachsafe.lab.plots import GREEN, curves, legend, number
 
 STEPS = 400
-
-
-def labelled(share: float) -> Tensor:
-    """A column that marks this share of the 600 digits as having a label."""
-    order = torch.randperm(600, generator=torch.Generator().manual_seed(1))
-    return (order < share * 600)[:, None]
 
 
 def run(batch_size: int, share: float, clamp: bool) -> tuple[Tensor, Tensor]:

@@ -7,10 +7,9 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor, nn
 
-from teachsafe.lab.data import digits
+from teachsafe.lab.data import digits, labelled
 from teachsafe.lab.explorer import Control, explore
 from teachsafe.lab.plots import GREEN, GREY, ORANGE, curves, legend
-from teachsafe.lab.rare_batches import labelled
 
 ROWS, EPOCHS, FAULTY_EPOCH = 520, 10, 5
 FAULTS = ["NaN gradient", "NaN input, step skipped", "Huge gradient"]

@@ -1,6 +1,5 @@
 """Runs a mystery's training script and measures it, for the learner and for the checks."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,44 +7,14 @@ import torch
 from torch import Tensor
 
 from teachsafe.core.errors import InputError
-from teachsafe.lab.mystery_data import Task, draw
+from teachsafe.lab.mysteries.tasks import Task
 
 Script = Callable[[Tensor, Tensor], Any]
 
 PASS_SHARE = 0.2  # A repaired script's error is at most this share of the baseline's.
 
 
-def practice_data(mystery: int, seed: int = 0) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:
-    """Training rows, their targets, the held-out requests, and the targets of those."""
-    task = draw(mystery, seed, practice=True)
-    return task.X, task.y, task.requests, task.targets
-
-
-def try_out(mystery: int, script: Script, seed: int = 0) -> None:
-    """Trains `script` on practice data, plots its losses and prints its held-out error."""
-    from teachsafe.lab.plots import curves, number, show  # The checks need no matplotlib.
-
-    task = draw(mystery, seed, practice=True)
-    try:
-        losses, predictions = run(script, task.X, task.y, task.requests, task.classes, seed)
-    except NotImplementedError as stub:
-        if stub.args:
-            raise
-        print("Not attempted yet: copy the broken script into your answer cell.")
-        return
-    name = getattr(script, "__name__", "script")
-    chance = {"loss at chance": loss_at_chance(task)}
-    # A run that dies early would be squeezed against the axis by its long tail of NaN.
-    alive = max((step for step, loss in enumerate(losses) if math.isfinite(loss)), default=0)
-    shown = losses[: alive + alive // 2 + 5]
-    plot = curves({"training loss": shown}, name, levels=chance, log=not min(shown) < 0)
-    show(plot, f"The loss of {name} starts at {number(losses[0])}, ends at {number(losses[-1])}.")
-    print(f"Held-out error: {describe(task, error(task, torch.cat(predictions), task.targets))}")
-    print(f"Baseline:       {describe(task, baseline(task))}")
-    print(f"To pass:        {describe(task, pass_mark(task))}, or less")
-
-
-def run(
+def run_script(
     script: Script, X: Tensor, y: Tensor, requests: Sequence[Tensor], classes: int, seed: int
 ) -> tuple[list[float], list[Tensor]]:
     """The script's losses, and for each request one predicted class or quantity per row."""

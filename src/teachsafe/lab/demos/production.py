@@ -5,8 +5,6 @@ The wines are "Wine recognition" (M. Forina and others, UCI Machine Learning Rep
 
 from collections.abc import Callable
 
-import numpy as np
-import pandas as pd
 import torch
 from matplotlib.axes import Axes
 from torch import Tensor
@@ -14,20 +12,9 @@ from torch import Tensor
 from teachsafe.lab.explorer import Control, explore
 from teachsafe.lab.plots import BLUE, ORANGE, figure, legend, log_axis, number
 
-TRAINING_ROWS, SAVED_ROWS, TOLERANCE = 118, 5, 1e-4
+SAVED_ROWS, TOLERANCE = 5, 1e-4
 FLOOR = 1e-6  # A log axis has no zero.
 NO_SWAP = "nothing"
-
-
-def wines(seed: int = 0) -> tuple[pd.DataFrame, Tensor, pd.DataFrame, Tensor]:
-    """A table of raw measurements and each wine's grower, for training and then for testing."""
-    from sklearn.datasets import load_wine  # Slow to import.
-
-    table, grower = load_wine(return_X_y=True, as_frame=True)
-    table = table.rename(columns={"od280/od315_of_diluted_wines": "od280"})
-    order = np.random.RandomState(seed).permutation(len(table))
-    table, y = table.iloc[order], torch.tensor(grower.to_numpy()[order])
-    return table[:TRAINING_ROWS], y[:TRAINING_ROWS], table[TRAINING_ROWS:], y[TRAINING_ROWS:]
 
 
 def swapped(X: Tensor, a: int, b: int) -> Tensor:

@@ -11,28 +11,17 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor, nn
 
-from teachsafe.lab.data import dataset, standardize
+from teachsafe.lab.data import patients
 from teachsafe.lab.explorer import Control, explore
 from teachsafe.lab.plots import GREEN, GREY, curves, legend
 
-HELD_OUT, EPOCHS = 142, 200
+EPOCHS = 200
 REMEDIES: dict[str, dict[str, Any]] = {
     "none": {},
     "300 rows": {"rows": 300},
     "width 4": {"width": 4},
     "L2 of 0.1": {"decay": 0.1},
 }
-
-
-def patients(rows: int = 50, seed: int = 0) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Training inputs and targets, then the validation ones, which do not depend on `rows`."""
-    X, y = dataset("diabetes")
-    order = torch.randperm(len(X), generator=torch.Generator().manual_seed(seed))
-    held_out, others = order[:HELD_OUT], order[HELD_OUT:]
-    # One unit of the target for every `rows`, so that the losses can be compared.
-    y = standardize(y.float(), like=y[others].float())[:, None]
-    X = standardize(X, like=X[others[:rows]])
-    return X[others[:rows]], y[others[:rows]], X[held_out], y[held_out]
 
 
 @cache

@@ -30,7 +30,7 @@ class Task:
         return 0 if self.y.is_floating_point() else int(self.y.max()) + 1
 
 
-def draw(mystery: int, seed: int, practice: bool) -> Task:
+def draw_task(mystery: int, seed: int, practice: bool) -> Task:
     """A check never meets the practice data, even with the same seed."""
     if mystery not in TASKS:
         raise InputError(f"there is no mystery {mystery!r}; give a number from 1 to {len(TASKS)}.")

@@ -12,25 +12,12 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor, nn
 
-from teachsafe.lab.data import dataset, digits, standardize
+from teachsafe.lab.data import dataset, digits, standardize, tumours
 from teachsafe.lab.explorer import Control, explore
 from teachsafe.lab.plots import curves, number
 
-TUMOUR_COLUMNS = {
-    "texture error": 11,
-    "smoothness error": 14,
-    "worst radius": 20,
-    "worst texture": 21,
-}
 
-
-def tumours(*columns: str) -> tuple[Tensor, Tensor]:
-    """The named measurements, standardized, and 1.0 where the tumour is benign."""
-    X, benign = dataset("breast_cancer")
-    return standardize(X[:, [TUMOUR_COLUMNS[name] for name in columns]]), benign[:, None].float()
-
-
-def wines() -> tuple[Tensor, Tensor]:
+def wine_task() -> tuple[Tensor, Tensor]:
     """13 standardized measurements, and 1.0 for the second of the three growers."""
     X, grower = dataset("wine")
     return standardize(X), (grower[:, None] == 1).float()
