@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from teachsafe.checks import assignments
@@ -36,11 +37,20 @@ def assignment_names() -> list[str]:
 
 
 def questions_of(assignment: str) -> tuple[Question, ...]:
+    return _module_of(assignment).QUESTIONS
+
+
+def slow_imports_of(assignment: str) -> tuple[str, ...]:
+    """The slow modules that answers import on first use, which the grader imports ahead."""
+    return getattr(_module_of(assignment), "SLOW_IMPORTS", ())
+
+
+def _module_of(assignment: str) -> ModuleType:
     if assignment not in assignment_names():
         raise InputError(
             f"there is no assignment {assignment!r}; choose from {', '.join(assignment_names())}."
         )
-    return import_module(f"{assignments.__name__}.{assignment}").QUESTIONS
+    return import_module(f"{assignments.__name__}.{assignment}")
 
 
 def draw(question: Question, seed: int, gpus: Sequence[str]) -> list[Case]:

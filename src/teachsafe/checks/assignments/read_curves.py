@@ -206,6 +206,9 @@ def judge_break(case: Case, name: Plain) -> Mistake | None:
     return Mistake(kind, message, yours=_written(name), expected=repr(case.secret))
 
 
+# Learners look at runs of their own, which load the digits and build an optimizer.
+SLOW_IMPORTS = ("sklearn.datasets", "torch._dynamo")
+
 QUESTIONS = (
     Question(
         id="first_bad_step",

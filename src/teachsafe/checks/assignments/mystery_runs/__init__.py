@@ -56,6 +56,8 @@ HINTS = {
     ),
 }
 
+SLOW_IMPORTS = ("torch._dynamo",)  # The first optimizer that is built imports it.
+
 QUESTIONS = (
     *(
         Question(

@@ -49,6 +49,8 @@ def cases(aspects: dict[str, list[Entry]], seed: int) -> list[Case]:
     return drawn
 
 
+SLOW_IMPORTS = ("torch._dynamo",)  # The first optimizer that is built imports it.
+
 QUESTIONS = tuple(
     Question(
         id=name,

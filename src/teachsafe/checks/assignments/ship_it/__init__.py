@@ -4,6 +4,8 @@ from teachsafe.checks.assignments.ship_it import stopping, table_cases, table_ju
 from teachsafe.checks.assignments.ship_it.mistakes import CONSTANTS, COPY
 from teachsafe.checks.model import Question
 
+SLOW_IMPORTS = ("pandas",)
+
 QUESTIONS = (
     Question(
         id="early_stopping",
