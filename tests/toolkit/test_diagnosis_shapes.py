@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from loss_curves import pattern
 
 from teachsafe import diagnose
 from teachsafe.core.errors import InputError
@@ -47,11 +48,6 @@ CURVES = {
     "last validation jumps": ("validation turns", FALLING, [*FOLLOWING[:-1], 1.0]),
     "hidden by the logger": ("drops to zero", np.where(T < 0.5, FALLING, 0), None),
 }
-
-
-def pattern(*losses):
-    summary = diagnose(*losses).summary
-    return next(name for name, advice in PATTERNS.items() if advice.summary == summary)
 
 
 def noisy(values, rng, spread):
