@@ -17,9 +17,9 @@ _HOMES = {
     "group_mean": "toolkit.safe_ops",
     "safe_divide": "toolkit.safe_ops",
     "check": "checks.notebook",
-    "diagnose": "toolkit.diagnosis",
+    "diagnose": "toolkit.diagnose",
     "find_nonfinite": "toolkit.nonfinite",
-    "scan": "toolkit.checkpoints",
+    "scan": "toolkit.scan",
 }
 __all__ = list(_HOMES)
 

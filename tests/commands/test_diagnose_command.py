@@ -10,7 +10,7 @@ from teachsafe.cli import main
 from teachsafe.core.errors import InputError
 from teachsafe.lab.demos import your_own_run
 from teachsafe.lab.log_plot import draw_log
-from teachsafe.toolkit.curve import Curve, Log
+from teachsafe.toolkit.diagnose import Curve, Log
 
 TEXT = "epoch,loss,val_loss\n1,0.9,0.6\n2,0.5,0.5\n3,0.3,0.55\n4,0.2,0.62\n5,0.1,0.7\n"
 

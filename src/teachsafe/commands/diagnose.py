@@ -6,9 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from teachsafe.core.errors import InputError
-from teachsafe.toolkit.diagnosis import as_text, diagnose_log, paragraphs
-from teachsafe.toolkit.log_reader import read_log
-from teachsafe.toolkit.log_table import MAX_MEGABYTES
+from teachsafe.toolkit.diagnose import as_text, diagnose_log, paragraphs, read_log
+from teachsafe.toolkit.diagnose.logs import MAX_MEGABYTES
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 

@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict
 
 from teachsafe.core.errors import InputError
-from teachsafe.toolkit.checkpoints import ADVICE, scan
+from teachsafe.toolkit.scan import ADVICE, scan
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from teachsafe.lab.plots import figure, legend, log_axis
-from teachsafe.toolkit.curve import Curve, Log
+from teachsafe.toolkit.diagnose import Curve, Log
 
 MOST_POINTS = 2000
 LARGEST = 1e100  # Matplotlib's axes overflow near the largest float.

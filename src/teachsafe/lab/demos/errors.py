@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from teachsafe.toolkit.log_reader import read_log
+from teachsafe.toolkit.diagnose import read_log
 
 # Terminal colours, and the path of PyTorch's source on the machine that compiled it.
 NOISE = re.compile(r"\x1b\[\d+m| ?\(Triggered internally at .*?\)")

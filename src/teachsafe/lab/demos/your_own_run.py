@@ -13,8 +13,7 @@ from teachsafe.lab.data import dataset, standardize
 from teachsafe.lab.host import display_html
 from teachsafe.lab.log_plot import draw_log
 from teachsafe.lab.plots import show
-from teachsafe.toolkit.diagnosis import as_text, diagnose_log, paragraphs
-from teachsafe.toolkit.log_reader import read_log
+from teachsafe.toolkit.diagnose import as_text, diagnose_log, paragraphs, read_log
 
 
 def sample_log(seed: int = 0) -> Path:

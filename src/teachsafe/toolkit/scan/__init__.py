@@ -11,8 +11,9 @@ from typing import Literal
 from teachsafe.core.errors import InputError
 from teachsafe.core.links import Section
 from teachsafe.core.off_limits import refuse_if_off_limits
-from teachsafe.toolkit.checkpoint_io import CUT_SHORT, Unreadable, formats
-from teachsafe.toolkit.checkpoint_io.contents import Found
+from teachsafe.toolkit.scan import formats
+from teachsafe.toolkit.scan.contents import Found
+from teachsafe.toolkit.scan.errors import CUT_SHORT, Unreadable
 
 CHECKPOINT_NAME = re.compile(r".*\.(pt|pth|pth\.tar|ckpt|safetensors)|pytorch_model.*\.bin", re.I)
 # Tensors that hold Inf by design: attention masks and the ranges of unused quantization observers.

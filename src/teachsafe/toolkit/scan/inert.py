@@ -7,7 +7,7 @@ Here every name gives a stand-in that only writes down what it was given.
 import pickle
 from typing import IO, Any, NamedTuple
 
-from teachsafe.toolkit.checkpoint_io import CUT_SHORT, Unreadable
+from teachsafe.toolkit.scan.errors import CUT_SHORT, Unreadable
 
 # The pickle is held in memory. Tensors are stored outside it, and NumPy arrays inside.
 MAX_PICKLE_BYTES = 128 * 2**20

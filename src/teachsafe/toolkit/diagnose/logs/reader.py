@@ -8,9 +8,9 @@ import numpy as np
 
 from teachsafe.core.errors import InputError
 from teachsafe.core.numbers import decimal_mark, looks_numeric, parse_number
-from teachsafe.toolkit import log_names as names
-from teachsafe.toolkit.curve import Curve, Log
-from teachsafe.toolkit.log_table import Table, read_table
+from teachsafe.toolkit.diagnose.curves import Curve, Log
+from teachsafe.toolkit.diagnose.logs import names
+from teachsafe.toolkit.diagnose.logs.table import Table, read_table
 
 Columns = dict[str, Curve]  # Until a counter is chosen, their steps are rows of the file.
 

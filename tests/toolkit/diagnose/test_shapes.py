@@ -9,7 +9,7 @@ from loss_curves import pattern
 from teachsafe import diagnose
 from teachsafe.core.errors import InputError
 from teachsafe.lab.demos import loss_curves
-from teachsafe.toolkit.advice import PATTERNS
+from teachsafe.toolkit.diagnose.advice import PATTERNS
 
 NAN, INF = math.nan, math.inf
 T = np.linspace(0, 1, 200)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from teachsafe.toolkit.checkpoint_io import Unreadable
-from teachsafe.toolkit.checkpoint_io.inert import StandIn, StorageKey
-from teachsafe.toolkit.checkpoint_io.values import Count, Storage, count, count_array
+from teachsafe.toolkit.scan.errors import Unreadable
+from teachsafe.toolkit.scan.inert import StandIn, StorageKey
+from teachsafe.toolkit.scan.values import Count, Storage, count, count_array
 
 DENSE = {"_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_tensor_v3"}
 # Left out of paths, so that a pickled module's tensors are named as in its state_dict.

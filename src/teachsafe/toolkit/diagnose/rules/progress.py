@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from teachsafe.toolkit.curve import fall
-from teachsafe.toolkit.evidence import ENOUGH, LITTLE, Reading, Rules
+from teachsafe.toolkit.diagnose.curves import fall
+from teachsafe.toolkit.diagnose.rules.evidence import ENOUGH, LITTLE, Reading, Rules
 
 
 class Progress(Rules):

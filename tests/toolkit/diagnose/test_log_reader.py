@@ -5,10 +5,8 @@ import numpy as np
 import pytest
 
 from teachsafe.core.errors import InputError
-from teachsafe.core.numbers import parse_number
-from teachsafe.toolkit import log_table
-from teachsafe.toolkit.diagnosis import diagnose_log
-from teachsafe.toolkit.log_reader import read_log
+from teachsafe.toolkit.diagnose import diagnose_log, read_log
+from teachsafe.toolkit.diagnose.logs import MAX_MEGABYTES
 
 STEPS = [500, 1000, 1500, 2000, 2500, 3000]
 TRAIN = [2250.5, 1.5, 0.75, 0.5, 0.375, 0.25]
@@ -215,21 +213,6 @@ def test_an_unreadable_log_is_told_its_cause(read, content, columns, cause):
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     path = tmp_path / "huge.csv"
     with path.open("wb") as file:
-        file.truncate(log_table.MAX_MEGABYTES * 10**6 + 1)
+        file.truncate(MAX_MEGABYTES * 10**6 + 1)
     with pytest.raises(InputError, match="over 400 MB"):
         read_log(path)
-
-
-@pytest.mark.parametrize(
-    "cell, mark, value",
-    [
-        ("3,49E+07", ",", 3.49e7),
-        ("34\u00a0891,5", ",", 34891.5),
-        ("\u22120.5", ".", -0.5),
-        ("np.float32(0.25)", ".", 0.25),
-        ("[0.25]", ".", 0.25),
-        ("２．５", ".", 2.5),
-    ],
-)
-def test_numbers_as_others_write_them(cell, mark, value):
-    assert parse_number(cell, mark) == value

@@ -9,9 +9,9 @@ import numpy as np
 
 from teachsafe.core.errors import InputError
 from teachsafe.core.off_limits import refuse_if_off_limits
-from teachsafe.toolkit.advice import PATTERNS
-from teachsafe.toolkit.curve import Curve, Log
-from teachsafe.toolkit.shapes import read_shape
+from teachsafe.toolkit.diagnose.advice import PATTERNS
+from teachsafe.toolkit.diagnose.curves import Curve, Log
+from teachsafe.toolkit.diagnose.rules import read_shape
 
 
 @dataclass(frozen=True, repr=False)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from teachsafe.toolkit.curve import Curve, Level, Trend
+from teachsafe.toolkit.diagnose.curves import Curve, Level, Trend
 
 FEWEST_VALUES = 5
 LITTLE, ENOUGH = 0.05, 0.15  # Shares of the first loss. Between them a fall decides nothing.

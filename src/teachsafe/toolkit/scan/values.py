@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from teachsafe.toolkit.checkpoint_io import CUT_SHORT, Unreadable
+from teachsafe.toolkit.scan.errors import CUT_SHORT, Unreadable
 
 CHUNK_BYTES = 2**20
 

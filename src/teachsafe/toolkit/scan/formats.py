@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import IO
 
-from teachsafe.toolkit.checkpoint_io import CUT_SHORT, Unreadable
-from teachsafe.toolkit.checkpoint_io.contents import Found, contents
-from teachsafe.toolkit.checkpoint_io.inert import InertUnpickler
-from teachsafe.toolkit.checkpoint_io.values import CHUNK_BYTES, Count, Storage, count, width_of
+from teachsafe.toolkit.scan.contents import Found, contents
+from teachsafe.toolkit.scan.errors import CUT_SHORT, Unreadable
+from teachsafe.toolkit.scan.inert import InertUnpickler
+from teachsafe.toolkit.scan.values import CHUNK_BYTES, Count, Storage, count, width_of
 
 LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 MAX_HEADER_BYTES = 100_000_000  # The limit of the safetensors library.

@@ -6,8 +6,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from teachsafe.toolkit.curve import Level, fall
-from teachsafe.toolkit.evidence import ENOUGH, FEWEST_VALUES, LITTLE, Reading, Rules, number
+from teachsafe.toolkit.diagnose.curves import Level, fall
+from teachsafe.toolkit.diagnose.rules.evidence import (
+    ENOUGH,
+    FEWEST_VALUES,
+    LITTLE,
+    Reading,
+    Rules,
+    number,
+)
 
 
 class Climbs(Rules):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from teachsafe import diagnose
-from teachsafe.toolkit.advice import PATTERNS
+from teachsafe.toolkit.diagnose.advice import PATTERNS
 
 
 def pattern(*losses):

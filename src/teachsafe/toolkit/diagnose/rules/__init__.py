@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from teachsafe.toolkit.climbs import Climbs
-from teachsafe.toolkit.curve import Curve, Log
-from teachsafe.toolkit.evidence import FEWEST_VALUES, Reading, number
-from teachsafe.toolkit.progress import Progress
+from teachsafe.toolkit.diagnose.curves import Curve, Log
+from teachsafe.toolkit.diagnose.rules.climbs import Climbs
+from teachsafe.toolkit.diagnose.rules.evidence import FEWEST_VALUES, Reading, number
+from teachsafe.toolkit.diagnose.rules.progress import Progress
 
 
 def read_shape(log: Log) -> Reading:

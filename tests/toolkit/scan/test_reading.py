@@ -23,7 +23,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from teachsafe import scan
-from teachsafe.toolkit.checkpoint_io import inert, values
+from teachsafe.toolkit.scan import inert, values
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # PyTorch deprecates much that is still on disk.
 
