@@ -45,9 +45,10 @@ def forget_runs() -> None:
 
 
 def demos_of(chapter: Path) -> list[tuple[explorer.Draw, dict[str, explorer.Control]]]:
+    """Runs a chapter's cells, and returns the arguments of each explorer that they show."""
     notebook = notebooks.read(chapter)
     namespace: dict[str, Any] = {"__name__": "__main__"}
-    with patch.object(explorer, "live") as live, contextlib.redirect_stdout(io.StringIO()):
+    with patch.object(explorer, "live_explorer") as live, contextlib.redirect_stdout(io.StringIO()):
         for cell in notebook.cells:
             if cell.cell_type == "code" and "remove-cell" not in cell.metadata.get("tags", []):
                 exec(cell.source, namespace)
@@ -61,16 +62,19 @@ def redraw_as_png(draw: explorer.Draw, values: dict[str, Any]) -> None:
 
 
 def time_demos(chapter: Path) -> None:
-    for draw, controls in demos_of(chapter):
+    for demo, (draw, controls) in enumerate(demos_of(chapter), start=1):
         ours, peer = [], []
-        for at in itertools.product(*(range(len(each.values)) for each in controls.values())):
-            values = {n: c.values[i] for (n, c), i in zip(controls.items(), at, strict=True)}
+        for positions in itertools.product(*(range(len(c.values)) for c in controls.values())):
+            values = {
+                name: control.values[position]
+                for (name, control), position in zip(controls.items(), positions, strict=True)
+            }
             forget_runs()
-            ours.append(seconds(explorer.frame, draw, controls, at))
+            ours.append(seconds(explorer.render_frame, draw, controls, positions))
             forget_runs()
             peer.append(seconds(redraw_as_png, draw, values))
         print(
-            f"{chapter.stem:20} {draw.__name__:14} median {statistics.median(ours):.2f} s, "
+            f"{chapter.stem:20} demo {demo}: median {statistics.median(ours):.2f} s, "
             f"slowest {max(ours):.2f} s, {sum(ours) / sum(peer):.2f} times the PNG redraw"
         )
 

@@ -15,7 +15,7 @@ def draw(power):
 
 def test_both_hosts_show_the_same_frames():
     controls = {"power": Control("Power", [4, 5], start=5)}
-    static, (slider, view) = explorer.static(draw, controls), explorer.live(draw, controls).children
+    static, (slider, view) = explorer.static_explorer(draw, controls), explorer.live_explorer(draw, controls).children
     for index, caption in [(1, "power &lt;5&gt;"), (0, "power &lt;4&gt;")]:
         slider.index = index
         assert caption in view.value
@@ -23,7 +23,7 @@ def test_both_hosts_show_the_same_frames():
 
 
 def test_a_callbacks_exception_is_shown():
-    slider, view = explorer.live(draw, {"power": Control("Power", [4, 3])}).children
+    slider, view = explorer.live_explorer(draw, {"power": Control("Power", [4, 3])}).children
     slider.index = 1
     assert "ZeroDivisionError" in view.value
 

@@ -1,1 +1,17 @@
-"""What the chapters use to load data, draw and ask. The bugs under study stay on the page."""
+"""What the chapters use to load data, draw and ask. The bugs under study stay on the page.
+
+The kit, for any chapter:
+
+    data       real data sets
+    models     a seeded small network, and one update of it
+    plots      loss curves and other figures, which `svg` puts on the page
+    log_plot   the figure that goes with a diagnosis
+    explorer   a plot under sliders and menus
+    quiz       questions
+    host       displays HTML, in a notebook or on the site
+
+Built with the kit:
+
+    demos/      one module for each page of the book
+    mysteries/  the data and the measurements of the assignment "Mystery runs"
+"""

@@ -1,35 +1,43 @@
-"""One demo, two hosts: live widgets in a notebook, precomputed frames on the site."""
+"""Shows a plot under controls: as live widgets in a notebook, as precomputed frames on the site.
+
+A frame is the plot and the caption for one position of each control.
+"""
 
 import itertools
 import re
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import ipywidgets as widgets
 from IPython.display import display
+from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from teachsafe.lab.host import display_html, on_static_site, styled
-from teachsafe.lab.markup import inline_code, unique_id
-from teachsafe.lab.plots import number, svg
+from teachsafe.core.templates import render_html
+from teachsafe.lab.host import display_html, on_static_site, styled, unique_id
+from teachsafe.lab.plots import number
+from teachsafe.lab.svg import inline_svg
 
+# Takes each control's value by keyword, and returns a plot and its caption.
 Draw = Callable[..., tuple[Axes | Figure, str]]
 
 
 @dataclass(frozen=True)
 class Control:
-    """Numbers make a slider, `[False, True]` a checkbox, and strings a menu."""
+    """One setting of an explorer.
+
+    Numbers make a slider, `[False, True]` a checkbox, and strings a menu.
+    """
 
     label: str
     values: Sequence[Any]
     start: Any = None  # The first value if None.
 
     @property
-    def first(self) -> int:
+    def start_index(self) -> int:
         return 0 if self.start is None else list(self.values).index(self.start)
 
     @property
@@ -40,25 +48,47 @@ class Control:
 
     @property
     def names(self) -> list[str]:
+        """The values as the learner reads them."""
         return [each if isinstance(each, str) else number(each) for each in self.values]
 
 
 def explore(draw: Draw, **controls: Control) -> None:
     """Shows `draw(**values)`, a plot and its caption, under one control per keyword."""
     if on_static_site():
-        display_html(static(draw, controls), "An interactive plot")
+        display_html(static_explorer(draw, controls), "An interactive plot")
     else:
-        display(live(draw, controls))
+        display(live_explorer(draw, controls))
 
 
-def frame(draw: Draw, controls: dict[str, Control], positions: Sequence[int]) -> str:
-    pairs = zip(controls.items(), positions, strict=True)
-    plot, caption = draw(**{name: control.values[at] for (name, control), at in pairs})
-    picture = svg(plot, f"Plot. {caption.replace('`', '')}")
-    return f'{picture}<p class="ts-caption">{inline_code(caption)}</p>'
+def render_frame(draw: Draw, controls: dict[str, Control], positions: Sequence[int]) -> Markup:
+    """Draws the frame for these positions, each an index into its control's values."""
+    values = {
+        name: control.values[position]
+        for (name, control), position in zip(controls.items(), positions, strict=True)
+    }
+    plot, caption = draw(**values)
+    picture = inline_svg(plot, f"Plot. {caption.replace('`', '')}")
+    return render_html("lab/templates/frame.html.jinja", picture=picture, caption=caption)
 
 
-def live(draw: Draw, controls: dict[str, Control]) -> widgets.VBox:
+def static_explorer(draw: Draw, controls: dict[str, Control]) -> Markup:
+    """Returns HTML that needs no kernel, because it holds a real run's frame for every setting."""
+    settings = itertools.product(*(range(len(control.values)) for control in controls.values()))
+    frames = {positions: render_frame(draw, controls, positions) for positions in settings}
+    start = tuple(control.start_index for control in controls.values())
+    controls_by_id = {
+        unique_id(re.sub(r"\W+", "-", control.label)): control for control in controls.values()
+    }
+    return render_html(
+        "lab/templates/explorer.html.jinja",
+        controls_by_id=controls_by_id,
+        frames=frames,
+        first_frame=frames[start],
+    )
+
+
+def live_explorer(draw: Draw, controls: dict[str, Control]) -> widgets.VBox:
+    """Returns widgets that draw a new frame whenever a control moves."""
     # An HTML widget, because Colab stacks or flickers the plots of `Output` and `interact`.
     view = widgets.HTML()
     inputs = [_widget(control) for control in controls.values()]
@@ -66,10 +96,12 @@ def live(draw: Draw, controls: dict[str, Control]) -> widgets.VBox:
     def redraw(change: object = None) -> None:
         positions = [int(getattr(each, "index", each.value)) for each in inputs]
         try:
-            view.value = styled(frame(draw, controls, positions))
+            view.value = styled(render_frame(draw, controls, positions))
         except Exception:
             # A callback's exception would otherwise vanish.
-            view.value = f'<pre class="ts-error">{escape(traceback.format_exc())}</pre>'
+            view.value = render_html(
+                "lab/templates/failed_frame.html.jinja", traceback=traceback.format_exc()
+            )
 
     for each in inputs:
         each.observe(redraw, "value")
@@ -84,44 +116,9 @@ def _widget(control: Control) -> widgets.Widget:
         "layout": {"width": "34em", "max_width": "98%"},
     }
     if control.kind == "checkbox":
-        return widgets.Checkbox(value=bool(control.first), **common)
+        return widgets.Checkbox(value=bool(control.start_index), **common)
     if control.kind == "menu":
-        return widgets.Dropdown(options=control.names, index=control.first, **common)
+        return widgets.Dropdown(options=control.names, index=control.start_index, **common)
     return widgets.SelectionSlider(
-        options=control.names, index=control.first, continuous_update=False, **common
+        options=control.names, index=control.start_index, continuous_update=False, **common
     )
-
-
-def static(draw: Draw, controls: dict[str, Control]) -> str:
-    """Every combination is really run. The site's explorer.js swaps the frames."""
-    grid = itertools.product(*(range(len(control.values)) for control in controls.values()))
-    frames = {positions: frame(draw, controls, positions) for positions in grid}
-    templates = "".join(
-        f'<template data-at="{",".join(map(str, positions))}">{html}</template>'
-        for positions, html in frames.items()
-    )
-    first = frames[tuple(control.first for control in controls.values())]
-    return (
-        f'<div class="ts-explorer"><div class="ts-controls">'
-        f"{''.join(map(_input, controls.values()))}</div>"
-        f'<div class="ts-view" aria-live="polite">{first}</div>{templates}</div>'
-    )
-
-
-def _input(control: Control) -> str:
-    name = unique_id(re.sub(r"\W+", "-", control.label))
-    if control.kind == "checkbox":
-        field = f'<input id="{name}" type="checkbox"{" checked" * control.first}>'
-    elif control.kind == "menu":
-        options = "".join(
-            f"<option{' selected' * (at == control.first)}>{escape(text)}</option>"
-            for at, text in enumerate(control.names)
-        )
-        field = f'<select id="{name}">{options}</select>'
-    else:
-        field = (
-            f'<input id="{name}" type="range" min="0" max="{len(control.values) - 1}" '
-            f'value="{control.first}" data-names="{"|".join(control.names)}">'
-            f'<output for="{name}">{control.names[control.first]}</output>'
-        )
-    return f'<label for="{name}">{escape(control.label)}</label><span>{field}</span>'

@@ -1,15 +1,22 @@
-"""Where a cell's output will be seen: in a live notebook, or on the static site."""
+"""Displays HTML wherever a cell's output will be seen: in a live notebook, or on the site."""
 
+import itertools
 import os
 import sys
-from importlib.resources import files
+from pathlib import Path
 
 from IPython.display import display
 
+from teachsafe.core.templates import render_html
+
 STATIC_VARIABLE = "TEACHSAFE_STATIC_SITE"  # The site build sets it for its kernels.
+STYLE_SHEET = Path(__file__).with_name("lab.css")
+
+_id_numbers = itertools.count()
 
 
 def on_static_site() -> bool:
+    """Tells whether this kernel runs a chapter for the site's build."""
     return bool(os.environ.get(STATIC_VARIABLE))
 
 
@@ -19,11 +26,18 @@ if on_static_site():
 
 
 def styled(html: str) -> str:
-    """The site links the style sheet once. In Colab every output is a page of its own."""
-    if on_static_site():
-        return html
-    return f"<style>{(files(__package__) / 'lab.css').read_text(encoding='utf-8')}</style>{html}"
+    """Puts the style sheet before finished HTML, because in Colab each output is its own page."""
+    if on_static_site():  # The site links the style sheet once.
+        return str(html)
+    css = STYLE_SHEET.read_text(encoding="utf-8")
+    return str(render_html("lab/templates/styled.html.jinja", css=css, html=html))
 
 
 def display_html(html: str, text: str) -> None:
+    """Displays finished HTML, with `text` for a front end that cannot show it."""
     display({"text/html": styled(html), "text/plain": text}, raw=True)
+
+
+def unique_id(stem: str) -> str:
+    """Returns an HTML id that no other output of this kernel has."""
+    return f"ts-{stem.lower()}-{next(_id_numbers)}"

@@ -1,18 +1,19 @@
 """Figures that read in light and dark, on a phone, and without colour."""
 
-import io
 import re
 from collections.abc import Mapping
-from html import escape
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from teachsafe.lab.host import display_html
+from teachsafe.lab.svg import inline_svg
+
+WIDTH = 5.4  # Inches. The labels stay legible when a phone scales this down.
+SHORT_LABEL = 16  # Characters. Three such labels fit side by side.
 
 # Each has a contrast of at least 3 against both white and the dark theme's background.
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#2f83d0", "#d9640f", "#1a9470", "#b565b0", "#858b94"
@@ -26,8 +27,8 @@ STYLES: list[dict[str, Any]] = [
 
 
 def figure(xlabel: str, ylabel: str, title: str = "", height: float = 3.1) -> Axes:
-    """An empty plot, with room for its labels. Whatever is black takes the page's text colour."""
-    axes = Figure(figsize=(5.4, height), layout="constrained").add_subplot()
+    """Returns an empty plot in the book's style. Black in it takes the page's text colour."""
+    axes = Figure(figsize=(WIDTH, height), layout="constrained").add_subplot()
     axes.set(xlabel=xlabel, ylabel=ylabel)
     axes.set_title(title, loc="left", fontsize=11, fontweight="bold")
     axes.set_prop_cycle(
@@ -50,7 +51,7 @@ def curves(
     levels: Mapping[str, float] | None = None,
     ylim: tuple[float, float] | None = None,
 ) -> Axes:
-    """One line per run, with a cross where it first is not finite, and dotted `levels`."""
+    """Plots a line per run, with a cross where it first is not finite, and dotted `levels`."""
     axes = figure(xlabel, f"{ylabel} (log scale)" if log else ylabel, title)
     for label, run in runs.items():
         values = np.array([float(value) for value in run])
@@ -59,10 +60,7 @@ def curves(
         if not finite.all():
             step = int(finite.argmin())
             what = "NaN" if np.isnan(values[step]) else "Inf"
-            axes.axvline(step, color=line.get_color(), linewidth=0.8, linestyle="-", alpha=0.6)
-            marker: dict[str, Any] = {"marker": "X", "markersize": 9, "linestyle": "none"}
-            marker |= {"color": line.get_color(), "transform": axes.get_xaxis_transform()}
-            axes.plot(step, 0.96, label=f"{what} at {xlabel} {step}", clip_on=False, **marker)
+            _mark_with_cross(axes, step, line.get_color(), label=f"{what} at {xlabel} {step}")
     for label, level in (levels or {}).items():
         axes.axhline(level, color="black", linewidth=0.9, linestyle=":", label=label)
     last = max(1, *(len(run) - 1 for run in runs.values()))
@@ -77,29 +75,46 @@ def curves(
     return axes
 
 
+def _mark_with_cross(axes: Axes, step: int, colour: Any, label: str) -> None:
+    axes.axvline(step, color=colour, linewidth=0.8, linestyle="-", alpha=0.6)
+    axes.plot(
+        step,
+        0.96,  # Of the plot's height, since the value itself has no place on the axis.
+        transform=axes.get_xaxis_transform(),
+        label=label,
+        color=colour,
+        marker="X",
+        markersize=9,
+        linestyle="none",
+        clip_on=False,
+    )
+
+
 def log_axis(axes: Axes) -> None:
-    """A log y axis over at least a decade, so that a flat line looks flat, with plain labels."""
+    """Makes the y axis logarithmic, over at least a decade so that a flat line looks flat."""
     axes.set_yscale("log")
     low, high = axes.get_ylim()
     if high < 10 * low:
         middle = (low * high) ** 0.5
         low, high = axes.set_ylim(middle / 3.3, middle * 3.3)
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 100 * low else (1,), numticks=7))
+    ticks_in_a_decade = (1, 3) if high < 100 * low else (1,)
+    axes.yaxis.set_major_locator(LogLocator(subs=ticks_in_a_decade, numticks=7))
     axes.yaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
 
 
 def legend(axes: Axes) -> None:
-    """Below the plot, where it covers no data."""
+    """Puts the legend below the plot, where it covers no data, in place of any earlier one."""
     labels = axes.get_legend_handles_labels()[1]
-    columns = 3 if max(map(len, labels)) < 17 and len(labels) != 4 else 2
-    whole: Any = axes.figure
-    whole.legends.clear()
-    whole.legend(loc="outside lower center", ncols=columns, frameon=False)
+    fit_in_three = max(map(len, labels)) <= SHORT_LABEL
+    columns = 3 if fit_in_three and len(labels) != 4 else 2  # Four look better as two by two.
+    whole_figure: Any = axes.figure
+    whole_figure.legends.clear()
+    whole_figure.legend(loc="outside lower center", ncols=columns, frameon=False)
 
 
 def number(value: float, digits: int = 3) -> str:
-    """Short, as the text writes numbers: 0.693, 1200, 3e5, NaN."""
+    """Formats a number as the text writes it: 0.693, 1200, 3e5, NaN."""
     if not np.isfinite(value):
         return "NaN" if np.isnan(value) else "Inf" if value > 0 else "-Inf"
     if 1 <= abs(value) < 1e4:
@@ -107,29 +122,9 @@ def number(value: float, digits: int = 3) -> str:
     text = f"{value:.{digits}g}"
     if abs(value) >= 1e4 and "e" not in text:
         text = f"{value:.{digits - 1}e}"
-    return re.sub(r"e\+?(-?)0*(?=\d)", r"e\1", text)
-
-
-def svg(plot: Axes | Figure, description: str) -> str:
-    """The plot as inline SVG whose black is the page's text colour."""
-    whole: Any = plot.figure
-    buffer = io.StringIO()
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "teachsafe"}):
-        whole.savefig(buffer, format="svg", transparent=True)
-    text = buffer.getvalue()
-    box = re.findall(r'viewBox="[^"]*"', text)[0]
-    body = text[text.index("</metadata>") + len("</metadata>") :]
-    body = re.sub(r'<style.*?</style>| id="(?![mp][0-9a-f]{10}")[^"]*"', "", body, flags=re.S)
-    body = re.sub(r"font-family: [^;\"]*;?|(?<=px) 'DejaVu Sans'[^;\"]*", _sans, body)
-    body = re.sub(r"(?<=\d\.\d{3})\d{3}(?=[\s\"),])(?![^<>]*</text>)", "", body)
-    body = re.sub(r"\s+", " ", body).replace("#000000", "currentColor")
-    return f'<svg class="ts-plot" {box} role="img" aria-label="{escape(description)}">{body}'
-
-
-def _sans(match: re.Match) -> str:
-    return "" if match[0].startswith("font-family") else " sans-serif"
+    return re.sub(r"e\+?(-?)0*(?=\d)", r"e\1", text)  # 3e+05 as 3e5.
 
 
 def show(plot: Axes | Figure, description: str) -> None:
     """Displays a plot. `description` says what it shows to someone who cannot see it."""
-    display_html(svg(plot, description), description)
+    display_html(inline_svg(plot, description), description)

@@ -1,1 +1,8 @@
-"""The Sphinx extension that turns the book into a site with runnable notebooks."""
+"""The Sphinx extension that turns the book into a site with runnable notebooks.
+
+extension   the entry point: hooks into the build
+notebooks   turns a page into a notebook that runs on its own
+setup_cell  that notebook's first cell, which carries the package
+address     where the site and the repository are
+static/     the site's style sheets and scripts
+"""

@@ -12,10 +12,13 @@ PLACEHOLDERS = {"executablebooks/jupyter-book", "jupyter-book/jupyter-book"}
 
 @dataclass(frozen=True)
 class Address:
+    """The repository and the site. Each is "" while it is unknown."""
+
     repository: str = ""  # "owner/name" on GitHub.
     site: str = ""
 
     def colab(self, notebook: str) -> str | None:
+        """Returns the link that opens a published notebook in Colab, which needs GitHub."""
         if not self.repository:
             return None
         return (
@@ -24,6 +27,7 @@ class Address:
 
 
 def find_address(repository_url: str) -> Address:
+    """Works out the address from _config.yml's repository, or else from the environment."""
     match = re.search(r"github\.com[/:]([^/]+/[^/]+?)(?:\.git)?/?$", repository_url)
     named = match[1] if match and match[1] not in PLACEHOLDERS else ""
     repository = named or os.environ.get("GITHUB_REPOSITORY", "")
@@ -31,4 +35,6 @@ def find_address(repository_url: str) -> Address:
         return Address(repository, book_url())
     owner, name = repository.split("/", 1)
     host = f"{owner.lower()}.github.io"
-    return Address(repository, f"https://{host}" + ("" if name.lower() == host else f"/{name}"))
+    is_owners_own_site = name.lower() == host
+    site = f"https://{host}" if is_owners_own_site else f"https://{host}/{name}"
+    return Address(repository, site)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from sphinx.config import Config
 from teachsafe import __version__
 from teachsafe.core.links import BOOK_URL_VARIABLE
 from teachsafe.core.package import NOTEBOOK_LAYERS, files_to_ship
+from teachsafe.core.templates import render_html
 from teachsafe.lab import host
 from teachsafe.publish import notebooks
 from teachsafe.publish.address import Address, find_address
@@ -21,12 +21,14 @@ STATIC = Path(__file__).with_name("static")
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
+    """Registers the hooks below. Sphinx calls this, because _config.yml names the module."""
     app.connect("config-inited", configure)
     app.connect("source-read", rerun_when_the_package_changes)
+    # The higher a priority, the later. The theme's own hooks and style sheets have 500 or less.
     app.connect("html-page-context", add_notebook_buttons, priority=600)
     app.connect("html-page-context", drop_unused_scripts, priority=900)
     app.connect("build-finished", write_notebooks)
-    app.add_css_file("lab.css")
+    app.add_css_file(host.STYLE_SHEET.name)
     app.add_css_file("site.css", priority=900)
     app.add_css_file("print.css", priority=950)
     app.add_js_file("search.js", loading_method="defer")
@@ -36,41 +38,44 @@ def setup(app: Sphinx) -> dict[str, Any]:
 
 
 def address_of(app: Sphinx) -> Address:
+    """Returns where this build will be published."""
     return find_address(app.config.html_theme_options.get("repository_url", ""))
 
 
 def configure(app: Sphinx, config: Config) -> None:
-    config.html_static_path += [str(STATIC), str(Path(host.__file__).with_name("lab.css"))]
-    # The kernels that run the chapters inherit these. One thread is fastest for such small models.
+    """Adds the static files, and prepares the environment of the kernels that run the chapters."""
+    config.html_static_path += [str(STATIC), str(host.STYLE_SHEET)]
     os.environ[host.STATIC_VARIABLE] = "1"
     os.environ[BOOK_URL_VARIABLE] = address_of(app).site
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # The fastest for such small models.
 
 
 def rerun_when_the_package_changes(app: Sphinx, page: str, source: list[str]) -> None:
+    """Makes a page depend on the code that its cells call."""
     for path in files_to_ship(*NOTEBOOK_LAYERS):
         if "assignments" not in path.parts:
             app.env.note_dependency(str(path))
 
 
 def notebook_path(page: str) -> str:
+    """Returns the place of a page's runnable notebook within the site."""
     return f"notebooks/{Path(page).name}.ipynb"
 
 
 def add_notebook_buttons(app: Sphinx, page: str, template: str, context: dict, tree: Any) -> None:
+    """Puts "Open in Colab" and "Download notebook" under the title of a page that has code."""
     if tree is None or notebooks.read(Path(app.env.doc2path(page))) is None:
         return
-    links = []
-    if colab := address_of(app).colab(notebook_path(page)):
-        links.append(f'<a class="ts-colab" href="{escape(colab)}">Open in Colab</a>')
-    download = context["pathto"](notebook_path(page), 1)
-    links.append(f'<a class="ts-download" href="{escape(download)}" download>Download notebook</a>')
-    bar = f'<p class="ts-launch">{"".join(links)}</p>'
-    context["body"] = context["body"].replace("</h1>", f"</h1>{bar}", 1)
+    buttons = render_html(
+        "publish/templates/notebook_buttons.html.jinja",
+        colab_url=address_of(app).colab(notebook_path(page)),
+        download_url=context["pathto"](notebook_path(page), resource=True),
+    )
+    context["body"] = context["body"].replace("</h1>", f"</h1>{buttons}", 1)
 
 
 def drop_unused_scripts(app: Sphinx, page: str, template: str, context: dict, tree: Any) -> None:
-    """Thebe's script is declared twice and throws, and MathJax would come from another site."""
+    """Removes Thebe, which is declared twice and throws, and MathJax, which is on another host."""
     context["script_files"][:] = [
         script
         for script in context["script_files"]
@@ -79,6 +84,7 @@ def drop_unused_scripts(app: Sphinx, page: str, template: str, context: dict, tr
 
 
 def write_notebooks(app: Sphinx, error: Exception | None) -> None:
+    """Writes a runnable notebook for each page that has code."""
     if error or app.builder.format != "html":
         return
     for page in sorted(app.env.found_docs):

@@ -19,7 +19,7 @@ LINK = re.compile(r"(```.*?```|`[^`\n]*`)|\[((?:[^\[\]`]|`[^`]*`)+)\]\(([^)\s]+)
 
 
 def read(path: Path) -> NotebookNode | None:
-    """A page as a notebook, or None if it has no code to run."""
+    """Reads a page as a notebook. Returns None if it has no code to run."""
     text = path.read_text(encoding="utf-8")
     if path.suffix == ".ipynb":
         return nbformat.reads(text, 4)
@@ -27,7 +27,9 @@ def read(path: Path) -> NotebookNode | None:
 
 
 def runnable(source: NotebookNode, page: str, site: str, claims: bool = False) -> NotebookNode:
-    """`page` is the source's path in the repository. The hidden assertions are left out unless
+    """Returns the copy of a page that is published, with the set-up cell first.
+
+    `page` is the source's path in the repository. The hidden assertions are left out unless
     `claims` is set: on a learner's hardware they must not stop the run.
     """
     setup = new_code_cell(setup_source(site), id=SETUP_ID)
@@ -84,6 +86,7 @@ def _fold(cell: NotebookNode) -> None:
 
 
 def _stable_id(source: str, taken: set[str]) -> str:
+    """Names a cell after its text, so that a rebuild changes no notebook."""
     while (name := hashlib.sha256(source.encode()).hexdigest()[:12]) in taken:
         source += "\n"
     return name

@@ -29,7 +29,7 @@ _set_up("{package}")"""
 
 @cache
 def packed_package() -> str:
-    """The same bytes for the same source, so that a rebuild changes no notebook."""
+    """Zips the package, as base64. The same source gives the same bytes in every build."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path in files_to_ship(*NOTEBOOK_LAYERS):
@@ -39,6 +39,7 @@ def packed_package() -> str:
 
 
 def setup_source(site: str) -> str:
+    """Returns the code of the cell, for a site at this address."""
     return TEMPLATE.format(
         version=teachsafe.__version__,
         variable=BOOK_URL_VARIABLE,

@@ -1,4 +1,4 @@
-"""Shows an error or a warning as a learner would meet it, without stopping the notebook."""
+"""The page "Error messages": shows an error or a warning without stopping the notebook."""
 
 import re
 import tempfile
@@ -14,7 +14,7 @@ from teachsafe.toolkit.diagnose import read_log
 # Terminal colours, and the path of PyTorch's source on the machine that compiled it.
 NOISE = re.compile(r"\x1b\[\d+m| ?\(Triggered internally at .*?\)")
 
-shown: list[str] = []
+shown: list[str] = []  # What `caught` has printed. The page's hidden assertions read and clear it.
 
 
 @contextmanager

@@ -1,9 +1,4 @@
-"""Chapter 5's data and demo: five causes of a flat loss, and what each guess does to them.
-
-The tumours are "Breast Cancer Wisconsin (Diagnostic)" (W. H. Wolberg, W. N. Street and
-O. L. Mangasarian). The wines are "Wine recognition" (M. Forina and others). Both are from the UCI
-Machine Learning Repository.
-"""
+"""Chapter 5's data and demo: five causes of a flat loss, and what each guess does to them."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -14,16 +9,23 @@ from torch import Tensor, nn
 
 from teachsafe.lab.data import dataset, digits, standardize, tumours
 from teachsafe.lab.explorer import Control, explore
+from teachsafe.lab.models import mlp, seeded, update
 from teachsafe.lab.plots import curves, number
+
+STEPS = 150
+TOP_OF_AXIS = 1.0  # The same in every frame, so that they can be compared.
+CURED_FACTOR = 3  # A cure divides the last loss by more than this.
+NOTICEABLE_GAIN = 0.05  # A last loss that falls by less counts as unchanged.
 
 
 def wine_task() -> tuple[Tensor, Tensor]:
-    """13 standardized measurements, and 1.0 for the second of the three growers."""
+    """Returns 13 standardized measurements, and 1.0 for the second of the three growers."""
     X, grower = dataset("wine")
     return standardize(X), (grower[:, None] == 1).float()
 
 
 def xor() -> tuple[Tensor, Tensor]:
+    """Returns the four corners of a square, and 1.0 where the signs differ."""
     corners = torch.tensor([[-1.0, -1], [-1, 1], [1, -1], [1, 1]])
     return corners, torch.tensor([[0.0], [1], [1], [0]])
 
@@ -38,6 +40,8 @@ TASKS = {
 
 @dataclass(frozen=True)
 class Recipe:
+    """The settings of one run. The defaults give a healthy one."""
+
     task: str = "digits"
     rate: float = 0.05
     width: int = 32
@@ -53,35 +57,28 @@ CAUSES = {
     "rate too low": (Recipe(rate=5e-4), Recipe(), "rate 0.05, not 0.0005"),
     "no activation": (Recipe("xor", relu=False), Recipe("xor"), "a ReLU"),
 }
-TOP = 1.0  # One axis for every frame, so that they can be compared.
 REMEDIES = ["twice as wide", "rate times ten", "rate over ten", "repair the cause"]
 
 
 @cache
 def run(recipe: Recipe) -> tuple[float, ...]:
-    """The losses of the loop that chapter 5 prints; the chapter asserts that they agree."""
-    (X, y), width = TASKS[recipe.task](), recipe.width
-    activation = nn.ReLU if recipe.relu else nn.Identity
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        body = nn.Sequential(
-            nn.Linear(X.shape[1], width), activation(), nn.Linear(width, width), activation()
-        )
-        head = nn.Linear(width, 1)
-    parameters = [*body.parameters(), *head.parameters()]
-    optimizer = torch.optim.SGD(parameters, recipe.rate, momentum=0.9)
+    """Returns the losses of the loop that chapter 5 prints. The chapter asserts that they agree."""
+    X, y = TASKS[recipe.task]()
+    with seeded(0):
+        model = mlp(X.shape[1], recipe.width, recipe.width, 1, relu=recipe.relu)
+    body, head = model[:-1], model[-1]
+    optimizer = torch.optim.SGD(model.parameters(), lr=recipe.rate, momentum=0.9)
     losses = []
-    for _ in range(150):
+    for _ in range(STEPS):
         hidden = body(X).detach() if recipe.detach else body(X)
         loss = nn.functional.binary_cross_entropy_with_logits(head(hidden), y)
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
+        update(optimizer, loss)
         losses.append(loss.item())
     return tuple(losses)
 
 
 def draw(cause: str, remedy: str) -> tuple[Axes, str]:
+    """Plots the broken run beside the same run with the remedy."""
     broken, repaired, repair = CAUSES[cause]
     tried = {
         "twice as wide": replace(broken, width=2 * broken.width),
@@ -92,20 +89,24 @@ def draw(cause: str, remedy: str) -> tuple[Axes, str]:
     before, after = run(broken), run(tried)
     label = repair if tried is repaired else remedy
     runs = {"broken run": before, label: after}
-    plot = curves(runs, cause.capitalize(), log=False, ylim=(-0.03, TOP))
-    if after[-1] < before[-1] / 3:
+    plot = curves(runs, cause.capitalize(), log=False, ylim=(-0.03, TOP_OF_AXIS))
+    return plot, _caption(before[-1], after[-1])
+
+
+def _caption(before: float, after: float) -> str:
+    if after < before / CURED_FACTOR:
         verdict = "Cured."
-    elif after[-1] < before[-1] - 0.05:
+    elif after < before - NOTICEABLE_GAIN:
         verdict = "A little better, and still broken."
-    elif after[-1] < TOP:
+    elif after < TOP_OF_AXIS:
         verdict = "No help."
     else:
         verdict = "Worse: the loss leaves the plot."
-    numbers = f"The last loss was {number(before[-1], 2)}, and is now {number(after[-1], 2)}."
-    return plot, f"{verdict} {numbers}"
+    return f"{verdict} The last loss was {number(before, 2)}, and is now {number(after, 2)}."
 
 
 def explorer() -> None:
+    """Shows the demo."""
     explore(
         draw,
         cause=Control("Real cause", list(CAUSES), start="a cut graph"),

@@ -1,4 +1,7 @@
-"""Chapter 1's model, the four ways to break it, and its two demos."""
+"""Chapter 1's model, the four ways to break it, and its two demos.
+
+The assignment "Read the curves" trains the same runs.
+"""
 
 import math
 from functools import lru_cache
@@ -10,9 +13,12 @@ from torch import nn
 
 from teachsafe.lab.data import digits
 from teachsafe.lab.explorer import Control, explore
+from teachsafe.lab.models import mlp, seeded, update
 from teachsafe.lab.plots import curves, number
 
+STEPS = 150
 CHANCE = {"chance (ln 2)": math.log(2)}
+# Cause: the arguments of `run` that bring it about.
 BREAKS: dict[str, dict[str, Any]] = {
     "nothing is wrong": {},
     "rate too high": {"rate": 100},
@@ -20,6 +26,7 @@ BREAKS: dict[str, dict[str, Any]] = {
     "no non-linearity": {"relu": False},
     "one huge column": {"big_column": True},
 }
+# Cause: how to recognize it.
 SIGNS = {
     "nothing is wrong": "A healthy run starts near chance and keeps falling toward zero.",
     "rate too high": "Too high a rate starts near chance, explodes, and never settles.",
@@ -27,8 +34,8 @@ SIGNS = {
     "no non-linearity": "A linear model learns at first, then levels off well above zero.",
     "one huge column": "A huge column spikes early, often from a high start, and ends at chance.",
 }
-# Letter: (break, seed).
-BLIND = {
+# Letter: (cause, seed).
+BLIND_RUNS = {
     "A": ("no non-linearity", 11),
     "B": ("one huge column", 12),
     "C": ("nothing is wrong", 13),
@@ -42,26 +49,21 @@ UNDECIDED = "not sure yet"
 def run(
     rate: float = 0.05, relu: bool = True, big_column: bool = False, seed: int = 0
 ) -> tuple[float, ...]:
-    """The losses of the recipe that chapter 1 prints; the chapter asserts that they agree."""
+    """Returns the losses of the loop that chapter 1 prints. The chapter asserts that they agree."""
     X, y = digits(big_column=big_column)
-    activation = nn.ReLU if relu else nn.Identity
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        model = nn.Sequential(
-            nn.Linear(64, 32), activation(), nn.Linear(32, 32), activation(), nn.Linear(32, 1)
-        )
+    with seeded(seed):
+        model = mlp(64, 32, 32, 1, relu=relu)
     optimizer = torch.optim.SGD(model.parameters(), lr=rate, momentum=0.9)
     losses = []
-    for _ in range(150):
+    for _ in range(STEPS):
         loss = nn.functional.binary_cross_entropy_with_logits(model(X), y)
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
+        update(optimizer, loss)
         losses.append(loss.item())
     return tuple(losses)
 
 
 def summary(losses: tuple[float, ...]) -> str:
+    """Says in one sentence where a run starts, peaks and ends."""
     finite = [loss for loss in losses if math.isfinite(loss)]
     start = f"Starts at {number(losses[0])}, peaks at {number(max(finite))}"
     if len(finite) < len(losses):
@@ -71,15 +73,18 @@ def summary(losses: tuple[float, ...]) -> str:
 
 
 def draw_break(rate: float, relu: bool, big_column: bool) -> tuple[Axes, str]:
+    """Plots the run with these settings beside the healthy one."""
     losses = run(rate, relu, big_column)
-    settings = [f"Rate {number(rate)}", "ReLU" if relu else "all linear"]
-    title = ", ".join(settings + ["one huge column"] * big_column)
+    title = f"Rate {number(rate)}, {'ReLU' if relu else 'all linear'}"
+    if big_column:
+        title += ", one huge column"
     plot = curves({"this run": losses, "healthy run": run()}, title, levels=CHANCE)
     return plot, summary(losses)
 
 
 def draw_blind(letter: str, guess: str) -> tuple[Axes, str]:
-    cause, seed = BLIND[letter]
+    """Plots a run whose cause is hidden, beside a run that has the cause guessed."""
+    cause, seed = BLIND_RUNS[letter]
     runs = {f"run {letter}": run(seed=seed, **BREAKS[cause])}
     caption = summary(runs[f"run {letter}"])
     if guess == UNDECIDED:
@@ -92,6 +97,7 @@ def draw_blind(letter: str, guess: str) -> tuple[Axes, str]:
 
 
 def break_it() -> None:
+    """Shows the demo in which the learner breaks the run."""
     explore(
         draw_break,
         rate=Control("Learning rate", [1e-12, 1e-4, 0.005, 0.05, 1, 10, 100], start=0.05),
@@ -101,8 +107,9 @@ def break_it() -> None:
 
 
 def blind_round() -> None:
+    """Shows the demo in which the learner names what broke a run."""
     explore(
         draw_blind,
-        letter=Control("Run", list(BLIND)),
+        letter=Control("Run", list(BLIND_RUNS)),
         guess=Control("Your diagnosis", [UNDECIDED, *BREAKS]),
     )

@@ -11,8 +11,11 @@ from torch import Tensor, nn
 
 from teachsafe.lab.data import dataset
 from teachsafe.lab.explorer import Control, explore
-from teachsafe.lab.plots import BLUE, curves, number
+from teachsafe.lab.models import mlp, seeded, update
+from teachsafe.lab.plots import BLUE, WIDTH, curves, number
 
+STEPS = 100
+UNSEEN = slice(600, None)  # The digits that no run trains on.
 PASS_MARK = 0.05  # Of the first loss.
 FAULTS = [
     "nothing",
@@ -26,49 +29,49 @@ FAULTS = [
 
 
 def folder(count: int = 1797) -> tuple[dict[str, Tensor], Tensor]:
-    """Images by file name, "0.png" onwards, and their labels in the order of those numbers."""
+    """Returns images by file name, "0.png" onwards, and their labels in numerical order."""
     pixels, digit = dataset("digits")
-    return {f"{at}.png": image / 16 for at, image in enumerate(pixels[:count])}, digit[:count]
+    files = {f"{index}.png": image / 16 for index, image in enumerate(pixels[:count])}
+    return files, digit[:count]
 
 
 def pictures(images: Tensor, labels: Sequence[int] | Tensor) -> Figure:
-    """Ten images, each under its label."""
-    whole = Figure(figsize=(5.4, 2.7), layout="constrained")
+    """Draws ten images, each under its label."""
+    sheet = Figure(figsize=(WIDTH, 2.7), layout="constrained")
     ink = LinearSegmentedColormap.from_list("ink", [to_rgba(BLUE, 0), to_rgba(BLUE, 1)])
-    for axes, image, label in zip(whole.subplots(2, 5).flat, images, labels, strict=True):
+    for axes, image, label in zip(sheet.subplots(2, 5).flat, images, labels, strict=True):
         axes.imshow(image.reshape(8, 8).numpy(), cmap=ink, interpolation="none")
         axes.set_title(f"label {int(label)}", fontsize=11)
         axes.set_axis_off()
-    return whole
+    return sheet
 
 
 @lru_cache(maxsize=32)
 def run(fault: str, rows: int, seed: int) -> tuple[tuple[float, ...], float]:
-    """The losses on the first rows, and the accuracy on digits that the model has not seen."""
+    """Trains on the first digits. Returns the losses, and the accuracy on unseen digits."""
     pixels, digit = dataset("digits")
-    X, y = pixels[:rows] / 16 * (fault != "inputs all zero"), digit[:rows]
-    activation = nn.Identity() if fault == "no activation" else nn.ReLU()
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        model = nn.Sequential(nn.Linear(64, 64), activation, nn.Linear(64, 10))
-    optimizer = torch.optim.Adam(model.parameters(), 1e-12 if fault == "rate 1e-12" else 0.01)
+    X, y = pixels[:rows] / 16, digit[:rows]
+    if fault == "inputs all zero":
+        X = torch.zeros_like(X)
+    with seeded(seed):
+        model = mlp(64, 64, 10, relu=fault != "no activation")
+    optimizer = torch.optim.Adam(model.parameters(), lr=1e-12 if fault == "rate 1e-12" else 0.01)
     generator = torch.Generator().manual_seed(seed)
     losses = []
-    for step in range(100):
+    for step in range(STEPS):
         if fault == "labels shuffled each step" or (fault == "labels shuffled once" and step == 0):
             y = y[torch.randperm(rows, generator=generator)]
-        out = model(X).softmax(1) if fault == "softmax twice" else model(X)
-        loss = nn.functional.cross_entropy(out, y)
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
+        outputs = model(X).softmax(1) if fault == "softmax twice" else model(X)
+        loss = nn.functional.cross_entropy(outputs, y)
+        update(optimizer, loss)
         losses.append(loss.item())
-    right = model(pixels[600:] / 16).argmax(1) == digit[600:]
-    return tuple(losses), right.float().mean().item()
+    is_right = model(pixels[UNSEEN] / 16).argmax(1) == digit[UNSEEN]
+    return tuple(losses), is_right.float().mean().item()
 
 
 def draw(fault: str, rows: int) -> tuple[Axes, str]:
-    losses, accuracy = run(fault, rows, 0)
+    """Plots the loss against the test's pass mark."""
+    losses, accuracy = run(fault, rows, seed=0)
     mark = PASS_MARK * losses[0]
     verdict = "passes" if losses[-1] < mark else "fails"
     title = f"Fault: {fault}. {rows} rows"
@@ -80,4 +83,5 @@ def draw(fault: str, rows: int) -> tuple[Axes, str]:
 
 
 def explorer() -> None:
+    """Shows the demo."""
     explore(draw, fault=Control("Fault", FAULTS), rows=Control("Rows", [10, 100]))

@@ -1,8 +1,4 @@
-"""Chapter 6's data and demo: what each remedy, and each patience, does to one overfitting run.
-
-The patients are the diabetes data of B. Efron, T. Hastie, I. Johnstone and R. Tibshirani, "Least
-Angle Regression" (2004).
-"""
+"""Chapter 6's demo: what each remedy, and each patience, does to one overfitting run."""
 
 from functools import cache
 from typing import Any
@@ -13,9 +9,11 @@ from torch import Tensor, nn
 
 from teachsafe.lab.data import patients
 from teachsafe.lab.explorer import Control, explore
+from teachsafe.lab.models import mlp, seeded, update
 from teachsafe.lab.plots import GREEN, GREY, curves, legend
 
 EPOCHS = 200
+# Remedy: the arguments of `run` that apply it.
 REMEDIES: dict[str, dict[str, Any]] = {
     "none": {},
     "300 rows": {"rows": 300},
@@ -26,27 +24,25 @@ REMEDIES: dict[str, dict[str, Any]] = {
 
 @cache
 def run(rows: int = 50, width: int = 32, decay: float = 0.0) -> tuple[Tensor, Tensor]:
-    """Both losses of the loop that chapter 6 prints; the chapter asserts that they agree."""
+    """Returns the training and the validation losses of the loop that chapter 6 prints.
+
+    The chapter asserts that they agree.
+    """
     X, y, X_val, y_val = patients(rows)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        model = nn.Sequential(
-            nn.Linear(10, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1)
-        )
-    optimizer = torch.optim.Adam(model.parameters(), 0.003, weight_decay=decay)
-    losses = []
+    with seeded(0):
+        model = mlp(10, width, width, 1)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.003, weight_decay=decay)
+    training, validation = [], []
     for _ in range(EPOCHS):
-        optimizer.zero_grad()
-        nn.functional.mse_loss(model(X), y).backward()
-        optimizer.step()
+        update(optimizer, nn.functional.mse_loss(model(X), y))
         with torch.no_grad():
-            pairs = [(X, y), (X_val, y_val)]
-            losses.append([nn.functional.mse_loss(model(x), t).item() for x, t in pairs])
-    training, validation = torch.tensor(losses).T
-    return training, validation
+            training.append(nn.functional.mse_loss(model(X), y).item())
+            validation.append(nn.functional.mse_loss(model(X_val), y_val).item())
+    return torch.tensor(training), torch.tensor(validation)
 
 
 def draw(remedy: str, patience: int) -> tuple[Axes, str]:
+    """Plots both losses, where early stopping ends the run, and which weights it keeps."""
     training, validation = run(**REMEDIES[remedy])
     best_so_far = validation.cummin(0).indices
     out_of_patience = (torch.arange(EPOCHS) - best_so_far >= patience).nonzero()
@@ -66,6 +62,7 @@ def draw(remedy: str, patience: int) -> tuple[Axes, str]:
 
 
 def explorer() -> None:
+    """Shows the demo."""
     explore(
         draw,
         remedy=Control("Other remedy", list(REMEDIES)),

@@ -15,22 +15,27 @@ from torch import nn
 
 from teachsafe.lab.data import dataset
 from teachsafe.lab.explorer import Control, explore
+from teachsafe.lab.models import mlp, seeded
 from teachsafe.lab.plots import BLUE, GREY, figure, number
 
 ROWS = 128
 PHASES = ["data", "forward", "backward", "update"]
+# Each time is the best of this many, so that a busy moment does not count.
+DATA_TIMINGS = 9
+STEP_TIMINGS = 21
+STDERR = 2  # Its file descriptor.
 
 
 @contextmanager
 def quiet() -> Iterator[None]:
     """Hides the profiler's start and stop notices, which C++ writes past `sys.stderr`."""
-    saved = os.dup(2)
+    saved = os.dup(STDERR)
     try:
         with open(os.devnull, "wb") as nowhere, warnings.catch_warnings(action="ignore"):
-            os.dup2(nowhere.fileno(), 2)
+            os.dup2(nowhere.fileno(), STDERR)
             yield
     finally:
-        os.dup2(saved, 2)
+        os.dup2(saved, STDERR)
         os.close(saved)
 
 
@@ -38,20 +43,20 @@ def quiet() -> Iterator[None]:
 def _data_seconds(convert: bool) -> float:
     X = dataset("digits")[0][:ROWS] / 16
     source = X.tolist() if convert else X
-    return min(timeit.repeat(lambda: torch.as_tensor(source), number=1, repeat=9))
+    return min(timeit.repeat(lambda: torch.as_tensor(source), number=1, repeat=DATA_TIMINGS))
 
 
 @cache
 def _step_seconds(batch_size: int, anomaly: bool) -> np.ndarray:
-    """Forward, backward and update. The best of several, so that a busy moment does not count."""
+    """Times one step's forward pass, backward pass and update."""
     pixels, digit = dataset("digits")
     X, y = pixels[:batch_size] / 16, digit[:batch_size]
-    with torch.random.fork_rng(devices=[]):
-        model = nn.Sequential(nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, 10))
-    optimizer = torch.optim.SGD(model.parameters(), 0.05)
-    marks = []
+    with seeded(0):
+        model = mlp(64, 32, 10)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
+    clock_readings = []
     with torch.autograd.set_detect_anomaly(anomaly):
-        for _ in range(21):
+        for _ in range(STEP_TIMINGS):
             start = time.perf_counter()
             loss = nn.functional.cross_entropy(model(X), y)
             forward = time.perf_counter()
@@ -59,33 +64,43 @@ def _step_seconds(batch_size: int, anomaly: bool) -> np.ndarray:
             backward = time.perf_counter()
             optimizer.step()
             optimizer.zero_grad()
-            marks.append([start, forward, backward, time.perf_counter()])
-    return np.diff(marks).min(axis=0)
+            clock_readings.append([start, forward, backward, time.perf_counter()])
+    return np.diff(clock_readings).min(axis=0)
 
 
 def milliseconds(anomaly: bool, batch_size: int, convert: bool) -> np.ndarray:
-    """One epoch's time in each of the phases."""
+    """Returns one epoch's time in each of the phases."""
     steps = ROWS // batch_size
     return 1000 * np.array([_data_seconds(convert), *steps * _step_seconds(batch_size, anomaly)])
 
 
 def draw(anomaly: bool, batch_size: int, convert: bool) -> tuple[Axes, str]:
+    """Plots a bar for each phase's share of an epoch."""
     times = milliseconds(anomaly, batch_size, convert)
     total, largest = times.sum(), int(times.argmax())
     plot = figure("milliseconds per epoch", "", f"One epoch: {number(total, 2)} ms", height=2.4)
-    bars = plot.barh(PHASES, times, color=[BLUE if at == largest else GREY for at in range(4)])
+    colours = [BLUE if phase == PHASES[largest] else GREY for phase in PHASES]
+    bars = plot.barh(PHASES, times, color=colours)
     plot.bar_label(bars, [f"{each / total:.1%}" for each in times], padding=4)
     plot.set(xlim=(0, 1.2 * times.max()), ylim=(3.6, -0.6))
     plot.grid(False)
-    speed = milliseconds(True, 1, True).sum() / total
-    how = "The slow script" if speed == 1 else f"{speed:.{1 if speed < 10 else 0}f} times the speed"
+    slow_script = milliseconds(anomaly=True, batch_size=1, convert=True).sum()
     return plot, (
-        f"{how}, in {ROWS // batch_size} steps. The largest part is {PHASES[largest]}. "
+        f"{_describe_speed(slow_script / total)}, in {ROWS // batch_size} steps. "
+        f"The largest part is {PHASES[largest]}. "
         f"Removing the data phase altogether would save {times[0] / total:.1%}."
     )
 
 
+def _describe_speed(speed_up: float) -> str:
+    if speed_up == 1:
+        return "The slow script"
+    decimals = 1 if speed_up < 10 else 0
+    return f"{speed_up:.{decimals}f} times the speed"
+
+
 def explorer() -> None:
+    """Shows the demo."""
     explore(
         draw,
         anomaly=Control("Anomaly detection", [False, True], start=True),

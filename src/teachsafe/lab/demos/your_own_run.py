@@ -2,44 +2,58 @@
 
 import csv
 import tempfile
-from html import escape
 from pathlib import Path
 
 import torch
 from torch import nn
 
 from teachsafe.core.errors import InputError
+from teachsafe.core.templates import render_html
 from teachsafe.lab.data import dataset, standardize
 from teachsafe.lab.host import display_html
 from teachsafe.lab.log_plot import draw_log
+from teachsafe.lab.models import mlp, seeded, update
 from teachsafe.lab.plots import show
 from teachsafe.toolkit.diagnose import as_text, diagnose_log, paragraphs, read_log
 
+# The run behind the sample log.
+EXAMPLES = 150
+RANDOM_LABELS = 30
+BATCH_SIZE = 32
+STEPS = 400
+VALIDATE_EVERY = 20
+
 
 def sample_log(seed: int = 0) -> Path:
-    """Trains on 150 digits, a fifth of them relabelled at random, and logs as Lightning does."""
-    pixels, digit = dataset("digits")
-    X, y = standardize(pixels), digit.clone()
+    """Writes the log of a run that overfits, as Lightning would, and returns its path."""
+    with seeded(seed):
+        lines = _train_on_noisy_labels()
     path = Path(tempfile.mkdtemp()) / "metrics.csv"
-    with torch.random.fork_rng(devices=[]), path.open("w", encoding="utf-8", newline="") as file:
-        torch.default_generator.manual_seed(seed)
-        rows, held_out = torch.randperm(len(X)).tensor_split([150])
-        y[rows[:30]] = torch.randint(10, (30,))
-        model = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 10))
-        optimizer = torch.optim.Adam(model.parameters(), 0.003)
-        writer = csv.writer(file)
-        writer.writerow(["step", "train_loss", "val_loss"])
-        for step in range(400):
-            batch = rows[torch.randint(len(rows), (32,))]
-            loss = nn.functional.cross_entropy(model(X[batch]), y[batch])
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            writer.writerow([step, loss.item(), ""])
-            if step % 20 == 19:
-                loss = nn.functional.cross_entropy(model(X[held_out]), y[held_out])
-                writer.writerow([step, "", loss.item()])
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, fieldnames=["step", "train_loss", "val_loss"])
+        writer.writeheader()
+        writer.writerows(lines)
     return path
+
+
+def _train_on_noisy_labels() -> list[dict[str, float]]:
+    """Returns the lines of the log. A validation loss has a line to itself."""
+    pixels, y = dataset("digits")
+    X = standardize(pixels)
+    training, held_out = torch.randperm(len(X)).tensor_split([EXAMPLES])
+    y[training[:RANDOM_LABELS]] = torch.randint(10, (RANDOM_LABELS,))
+    model = mlp(64, 64, 10)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.003)
+    lines = []
+    for step in range(STEPS):
+        batch = training[torch.randint(EXAMPLES, (BATCH_SIZE,))]
+        loss = nn.functional.cross_entropy(model(X[batch]), y[batch])
+        update(optimizer, loss)
+        lines.append({"step": step, "train_loss": loss.item()})
+        if (step + 1) % VALIDATE_EVERY == 0:
+            loss = nn.functional.cross_entropy(model(X[held_out]), y[held_out])
+            lines.append({"step": step, "val_loss": loss.item()})
+    return lines
 
 
 def upload() -> Path:
@@ -64,17 +78,12 @@ def report(
     validation: str | None = None,
     step: str | None = None,
 ) -> None:
-    """What `teachsafe diagnose` prints and draws."""
+    """Shows what `teachsafe diagnose` prints and draws. The other arguments name columns."""
     if not Path(path).expanduser().exists():
         raise InputError(f"there is no file {path}; check the path, or upload the file.")
     log = read_log(Path(path).expanduser(), train, validation, step)
     diagnosis = diagnose_log(log)
     show(draw_log(log, diagnosis.shape), f"Loss curves. {diagnosis.summary}")
     parts = paragraphs(diagnosis, log)
-    html = "".join(
-        f"<p><strong>{escape(line)}</strong></p>"
-        + f"<ul>{''.join(f'<li>{escape(item)}</li>' for item in items)}</ul>" * bool(items)
-        for line, items in parts.items()
-    )
-    style = "max-width: 46em; padding-left: 1em; border-left: 4px solid #888; text-align: left"
-    display_html(f'<div style="{style}">{html}</div>', as_text(parts))
+    html = render_html("lab/demos/templates/report.html.jinja", paragraphs=parts)
+    display_html(html, as_text(parts))

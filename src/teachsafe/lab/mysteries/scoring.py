@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from teachsafe.core.errors import InputError
+from teachsafe.lab.models import seeded
 from teachsafe.lab.mysteries.tasks import Task
 
+# Takes training rows and their targets, and returns `predict, losses`.
 Script = Callable[[Tensor, Tensor], Any]
 
 PASS_SHARE = 0.2  # A repaired script's error is at most this share of the baseline's.
@@ -17,9 +19,8 @@ PASS_SHARE = 0.2  # A repaired script's error is at most this share of the basel
 def run_script(
     script: Script, X: Tensor, y: Tensor, requests: Sequence[Tensor], classes: int, seed: int
 ) -> tuple[list[float], list[Tensor]]:
-    """The script's losses, and for each request one predicted class or quantity per row."""
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.default_generator.manual_seed(seed)
+    """Returns the script's losses, and for each request a predicted class or quantity per row."""
+    with seeded(seed), torch.enable_grad():
         returned = script(X.clone(), y.clone())
         try:
             predict, history = returned
@@ -35,34 +36,38 @@ def run_script(
 
 
 def error(task: Task, predictions: Tensor, targets: Tensor) -> float:
-    """The share of wrong classes, where NaN is wrong, or the mean squared error."""
+    """Returns the share of wrong classes, where NaN is wrong, or the mean squared error."""
     misses = predictions != targets if task.classes else (predictions - targets).square()
     return misses.double().mean().item()
 
 
 def baseline(task: Task) -> float:
-    """The held-out error of always giving the commonest class, or the mean."""
+    """Returns the held-out error of always giving the commonest class, or the mean."""
     guess = task.y.mode().values if task.classes else task.y.mean()
     return error(task, guess, task.targets)
 
 
 def pass_mark(task: Task) -> float:
+    """Returns the highest held-out error that counts as repaired."""
     return PASS_SHARE * baseline(task)
 
 
 def loss_at_chance(task: Task) -> float:
+    """Returns the lowest training loss of a model that ignores its input."""
     if task.classes:
         return torch.special.entr(task.y.bincount() / len(task.y)).sum().item()
     return task.y.var().item()
 
 
 def describe(task: Task, amount: float) -> str:
+    """Puts an error into words, in the task's own unit."""
     if task.classes:
         return f"{amount:.1%} of rows wrong"
     return f"mean squared error {amount:.3g}".replace("nan", "NaN")
 
 
 def _per_row(output: Any, rows: int, classes: int) -> Tensor:
+    """Reads what `predict` returned as one class or quantity per row."""
     try:
         values = torch.as_tensor(output).detach().cpu().double()
     except (TypeError, ValueError, RuntimeError):

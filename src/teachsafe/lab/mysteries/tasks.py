@@ -13,11 +13,14 @@ from torch import Tensor
 from teachsafe.core.errors import InputError
 from teachsafe.core.off_limits import refuse_if_off_limits
 
-ROWS, HELD_OUT = 1024, 400
+ROWS = 1024  # For training, unless a task needs more.
+HELD_OUT = 400
 
 
 @dataclass(frozen=True)
 class Task:
+    """One draw of a mystery's data: training rows `X` with targets `y`, and held-out rows."""
+
     X: Tensor
     y: Tensor
     requests: list[Tensor]  # The held-out rows, in the portions in which `predict` gets them.
@@ -31,13 +34,14 @@ class Task:
 
 
 def draw_task(mystery: int, seed: int, practice: bool) -> Task:
-    """A check never meets the practice data, even with the same seed."""
+    """Makes up a mystery's data. With any seed, a check never meets the practice data."""
     if mystery not in TASKS:
         raise InputError(f"there is no mystery {mystery!r}; give a number from 1 to {len(TASKS)}.")
     return TASKS[mystery](np.random.default_rng([int(mystery), int(practice), seed % 2**64]))
 
 
 def _pumps(rng: Generator) -> Task:
+    """A linear quantity, with one column in the thousands."""
     X = rng.normal(size=(ROWS + HELD_OUT, 8))
     X[:, 5] = rng.uniform(-1, 1, len(X)) * 3**0.5
     # Half of the target's variance lies in column 5, so a model cannot do without it.
@@ -48,6 +52,7 @@ def _pumps(rng: Generator) -> Task:
 
 
 def _two_sided(rng: Generator) -> Task:
+    """Four classes that only trained hidden layers can tell apart."""
     y = rng.integers(4, size=3 * ROWS + HELD_OUT)
     # Each class lies on both sides of the origin, in 4 directions out of 64 that look alike.
     # Neither a linear model nor untrained layers find it.
@@ -57,12 +62,14 @@ def _two_sided(rng: Generator) -> Task:
 
 
 def _deliveries(rng: Generator) -> Task:
+    """A linear quantity whose mean is far from 0."""
     X = rng.normal(size=(ROWS + HELD_OUT, 6))
     weights = rng.choice([-1, 1], 6) / 6**0.5
     return _split(X, 5 + X @ weights + rng.normal(0, 0.1, len(X)))
 
 
 def _tickets(rng: Generator) -> Task:
+    """Six teams, chosen by a ticket's form and its words, where 0 is padding."""
     rows, batch = 3200, 64
     total = rows + HELD_OUT
     topic, form = rng.integers(4, size=total), rng.integers(2, size=total)
@@ -81,6 +88,7 @@ def _tickets(rng: Generator) -> Task:
 
 
 def _apples(rng: Generator) -> Task:
+    """Four classes, in columns of very different units. Each request is ten rows of one class."""
     crates = rng.permutation(HELD_OUT // 10) % 4
     y = np.concatenate([rng.integers(4, size=ROWS), crates.repeat(10)])
     X = (3 * np.eye(12)[y] + rng.normal(0, 0.6, (len(y), 12))) @ _rotation(rng, 12)
@@ -95,6 +103,7 @@ def _rotation(rng: Generator, columns: int) -> np.ndarray:
 def _split(
     X: np.ndarray, y: np.ndarray, rare: np.ndarray | None = None, per_request: int = HELD_OUT
 ) -> Task:
+    """Holds out the last rows."""
     refuse_if_off_limits("practice_data")  # Or a script could look for its held-out targets.
     rare = np.zeros(len(y), bool) if rare is None else rare
     return Task(
