@@ -1,0 +1,26 @@
+import nbformat
+import pytest
+
+from project import ROOT
+from teachsafe.publish import notebooks
+
+
+@pytest.mark.parametrize(
+    "markdown, unknown, known",
+    [
+        ("[a](02-nan.md#b)", "a", "[a](S/book/02-nan.html#b)"),
+        ("[`x[0]`](../exercises/e/e.ipynb)", "`x[0]`", "[`x[0]`](S/exercises/e/e.html)"),
+        ("[a](#b)", "a", "[a](S/book/page.html#b)"),
+        ("[a](https://example.org/a.md)", None, None),
+        ("`layers[0](x)` and\n```\nf[1](y)\n```", None, None),
+    ],
+)
+def test_links_work_away_from_the_site(markdown, unknown, known):
+    assert notebooks.portable_links(markdown, "book/page.md", "") == (unknown or markdown)
+    assert notebooks.portable_links(markdown, "book/page.md", "S") == (known or markdown)
+
+
+def test_a_rebuild_gives_the_same_notebook():
+    page = "book/01-loss-curves.md"
+    first, second = (notebooks.runnable(notebooks.read(ROOT / page), page, "") for _ in range(2))
+    assert nbformat.writes(first) == nbformat.writes(second)
