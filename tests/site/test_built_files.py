@@ -7,9 +7,11 @@ from urllib.parse import unquote, urlsplit
 
 import nbformat
 import pytest
+from assignment_rules import sections_of
 from bs4 import BeautifulSoup
 
 from project import ROOT, notebook_pages, pages, stem, text_of
+from teachsafe.checks.engine import assignment_names
 from teachsafe.core.links import CHAPTERS, Section
 
 
@@ -70,8 +72,9 @@ def test_every_section_that_the_package_names_exists(site):
         and node.args
         and all(isinstance(each, ast.Constant) for each in node.args)
     ]
-    assert len(sections) > 5
-    for section in sections:
+    in_feedback = {section for name in assignment_names() for section in sections_of(name)}
+    assert len(sections) > 5 and len(in_feedback) > 5
+    for section in {*sections, *in_feedback}:
         page, _, anchor = section.path.partition("#")
         assert (site / page).is_file() and (not anchor or anchor in anchors(site / page)), section
 

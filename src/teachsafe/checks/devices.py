@@ -4,18 +4,20 @@ from collections.abc import Sequence
 
 import torch
 
-SIMULATED = "simulated"
+SIMULATED = "simulated"  # The device of a GPU case on a machine without a GPU.
 
 
 def gpus_present() -> list[str]:
+    """The kinds of GPU that PyTorch can use here: "cuda", "mps" or none."""
     found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     return [name for name, present in found.items() if present]
 
 
 def supports(device: str, dtype: str | None) -> bool:
+    """Whether the device can compute in this dtype."""
     return (device, dtype) != ("mps", "float64")
 
 
 def describe(devices: Sequence[str]) -> str:
-    """For instance "cpu; cuda". A GPU that was absent is never reported as passed."""
+    """Lists devices for a report, as in "cpu; cuda". An absent GPU is never said to pass."""
     return "; ".join("GPU not run (simulated)" if name == SIMULATED else name for name in devices)

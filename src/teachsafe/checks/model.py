@@ -1,7 +1,7 @@
 """What an assignment is made of. docs/adding-an-assignment.md walks through an example."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from teachsafe.core.links import Section
@@ -26,9 +26,9 @@ class Case:
 
 @dataclass(frozen=True)
 class Mistake:
-    """Why a case failed. Reports group a class by `kind`, a short stable name."""
+    """Why a case failed, in words. Grading folders store these fields."""
 
-    kind: str
+    kind: str  # A short, stable name, by which reports group a class.
     message: str
     section: Section | None = None
     yours: str = ""
@@ -39,19 +39,60 @@ NOT_ATTEMPTED = Mistake("not_attempted", "Not attempted yet.")
 
 
 @dataclass(frozen=True)
+class NamedMistake:
+    """Why a case failed, as the name of an entry in feedback.toml. The engine adds the words."""
+
+    name: str
+    yours: str = ""
+    expected: str = ""
+    placeholders: Mapping[str, str] = field(default_factory=dict)  # For each {name} in the message.
+
+    def showing(self, yours: str, expected: str = "") -> "NamedMistake":
+        """The same mistake, with what the answer did beside what it should have done."""
+        return replace(self, yours=yours, expected=expected)
+
+
+# What a judge returns. None means that the case passed.
+Verdict = NamedMistake | Mistake | None
+
+
+@dataclass(frozen=True)
 class Question:
-    """`id` names the answer cell, the function or variable it defines, and the grades column."""
+    """One graded answer, and the three steps that check it.
+
+    An aspect earns its points when all of its cases pass. Each aspect needs at least one case
+    without `after`, or it could be earned by an answer that fails everything.
+
+    Attributes:
+        id: Names the answer cell, the function or class that it defines, and the grades column.
+        points: From each aspect to its points, in the order of the report.
+        cases: `cases(seed)` draws the trials. Every seed gives the same kinds of case, and one
+            seed always the same cases. A report shows the first of an aspect that fails, so the
+            smallest come first. Their inputs must survive `pickle`.
+        observe: `observe(answer, case.inputs)` runs the answer, in the student's process, and
+            returns plain data about what it did. It decides nothing, and leaves the inputs as
+            they were. An exception that it lets through is reported as the answer's.
+        judge: `judge(case, seen)` returns a `Verdict` on what `observe` returned. It never runs
+            the student's code. `seen` can be forged, and if its form makes the judge raise one
+            of `engine.SIGNS_OF_MALFORMED_DATA`, the case fails as "unreadable".
+        off_limits: Functions of the course that raise while the answer runs.
+        explain_error: `explain_error(case, "Type: message")` may name the mistake behind an
+            exception. If it returns None, the report only quotes the exception.
+        hints, section, mistakes: The engine fills these in from feedback.toml. Without that
+            file, give the hints and the section here, and have the judge return a `Mistake`.
+    """
 
     id: str
-    points: dict[str, float]  # Per aspect. An aspect pays when all of its cases pass.
-    cases: Callable[[int], list[Case]]  # From a seed; smallest first within an aspect.
-    observe: Callable[[Any, dict[str, Any]], Plain]  # (answer, case.inputs), beside the answer.
-    judge: Callable[[Case, Plain], Mistake | None]  # Never runs the student's code.
-    hints: tuple[str, ...]
-    section: Section  # Where to send a mistake that has no section of its own.
-    off_limits: tuple[str, ...] = ()  # Toolkit functions that raise while the answer runs.
-    # Names an exception: (case, "Type: message") gives a better Mistake, or None.
-    explain_error: Callable[[Case, str], Mistake | None] = lambda case, error: None
+    points: dict[str, float]
+    cases: Callable[[int], list[Case]]
+    observe: Callable[[Any, dict[str, Any]], Plain]
+    judge: Callable[[Case, Plain], Verdict]
+    hints: tuple[str, ...] = ()
+    section: Section | None = None  # Where to send a mistake that has no section of its own.
+    off_limits: tuple[str, ...] = ()
+    explain_error: Callable[[Case, str], Verdict] = lambda case, error: None
+    # By name, with the placeholders in their messages still open.
+    mistakes: Mapping[str, Mistake] = field(default_factory=dict, repr=False)
 
     @property
     def max_points(self) -> float:
@@ -60,6 +101,8 @@ class Question:
 
 @dataclass(frozen=True)
 class AspectResult:
+    """How an answer did on one aspect. Grading folders store these fields."""
+
     name: str
     max_points: float
     mistake: Mistake | None = None
@@ -73,6 +116,8 @@ class AspectResult:
 
 @dataclass(frozen=True)
 class Result:
+    """How an answer did on one question."""
+
     question: Question
     aspects: list[AspectResult]
     devices: list[str] = field(default_factory=list)  # Those that the cases ran on.

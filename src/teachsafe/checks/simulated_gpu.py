@@ -32,15 +32,19 @@ class DeviceMismatch(RuntimeError):
 
 
 class SimulatedGpu(TorchFunctionMode):
+    """Inside `with`, raises DeviceMismatch at the first call that CUDA would refuse."""
+
     def __init__(self) -> None:
         super().__init__()
         self.lost_track = False
         self._made: dict[int, Tensor] = {}  # By address: an nn.Parameter shares its source's.
 
     def put(self, tensor: Tensor) -> Tensor:
+        """Labels the tensor as being on the GPU."""
         return _label(tensor, GPU)
 
     def holds(self, tensor: Tensor) -> bool:
+        """Whether the tensor is on the GPU, as far as the labels can tell."""
         return self._device(tensor) == GPU or self.lost_track
 
     def __torch_function__(
@@ -54,9 +58,9 @@ class SimulatedGpu(TorchFunctionMode):
         devices = [self._device(tensor) for tensor in tensors]
         self.lost_track |= name in UNFOLLOWED
         if devices[:1] == [GPU]:
-            said = {"device": GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
-            if name in said:
-                return said[name]
+            gpu_attributes = {"device": GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
+            if name in gpu_attributes:
+                return gpu_attributes[name]
             if name in ("numpy", "__array__") and not kwargs.get("force") and not self.lost_track:
                 raise DeviceMismatch("a GPU tensor cannot be converted to a NumPy array")
 

@@ -1,4 +1,10 @@
-"""Chapter 4's exercise: find poison in nested state, save safely, and fall back."""
+"""The exercise of chapter 4: keep a run's checkpoints free of NaN and Inf.
+
+find_poison.py  find the bad tensors in nested state
+safe_save.py    save so that no good file is ever lost
+recover.py      restart from the first clean checkpoint
+states.py       builds the checkpoints for the last two, and recognizes them again
+"""
 
 from teachsafe.checks.assignments.checkpoints import find_poison, recover, safe_save
 

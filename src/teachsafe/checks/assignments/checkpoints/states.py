@@ -1,4 +1,4 @@
-"""Checkpoints for the checks, each built from a small recipe."""
+"""Builds small checkpoints, each marked with a tag, and recognizes them after a trip to disk."""
 
 import random
 from collections import OrderedDict
@@ -7,13 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-
-from teachsafe.core.links import Section
-
-OUTSIDE = Section(4, "Poison outside the weights")
-SAVING = Section(4, "Check before you save")
-LOADING = Section(4, "Scan a folder of checkpoints")
-FALLING_BACK = Section(4, "Fall back, then fail loudly")
 
 NAN, INF = float("nan"), float("inf")
 # Where `checkpoint` can be poisoned.
@@ -25,13 +18,13 @@ PLACES = {
 }
 
 
-def new_tag(draw: random.Random) -> int:
+def new_tag(rng: random.Random) -> int:
     """A number that marks one checkpoint, small enough for float32 to hold exactly."""
-    return draw.randrange(1, 2**24)
+    return rng.randrange(1, 2**24)
 
 
 def checkpoint(tag: int, place: str | None = None, value: float = NAN) -> dict[str, Any]:
-    """Shaped like a real one. Its first weight is `tag`, and `value` is planted at `place`."""
+    """A realistic checkpoint whose tensors are filled with `tag`, with `value` at `place`."""
 
     def tensor(path: str, *shape: int) -> Tensor:
         values = torch.full(shape, float(tag))
@@ -58,13 +51,14 @@ def tag_of(state: Any) -> int | str:
         tag = int(state["model"]["0.weight"][0])
         if _same(state, checkpoint(tag)):
             return tag
-        spoilt = (checkpoint(tag, place, value) for place in PLACES for value in (NAN, INF))
-        return "poisoned" if any(_same(state, each) for each in spoilt) else "changed"
+        poisoned = (checkpoint(tag, place, value) for place in PLACES for value in (NAN, INF))
+        return "poisoned" if any(_same(state, each) for each in poisoned) else "changed"
     except Exception:
         return "changed"
 
 
 def tag_in(path: Path) -> int | str:
+    """The tag of the checkpoint in this file, or else what is wrong with the file."""
     if not path.exists():
         return "missing"
     try:
@@ -82,6 +76,6 @@ def _same(yours: Any, expected: Any) -> bool:
 
 
 def describe_error(error: BaseException) -> str:
-    """Such as "ValueError: ...". A subclass of an exception that the text asks for counts as it."""
+    """Writes "ValueError: ...". A subclass of a type that the text asks for counts as that type."""
     asked = [kind for kind in (ValueError, OSError, RuntimeError) if isinstance(error, kind)]
     return f"{(asked[0] if asked else type(error)).__name__}: {error}"[:20_000]

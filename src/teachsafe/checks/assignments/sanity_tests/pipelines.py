@@ -1,4 +1,4 @@
-"""The pipelines that a learner's tests are tried on.
+"""Builds the pipelines that a learner's tests are tried on.
 
 A recipe has a design, which shows (the data and the layers), and a habit, which does not: it
 lives in closures, so sound and broken pipelines have the same names and attributes.
@@ -14,18 +14,22 @@ import torch
 from torch import Tensor, nn
 
 ROWS, COLUMNS, WIDTH, CLASSES = 60, 16, 32, 5
+BATCH_SIZE = 20
+WARM_UP_STEPS = 100
 TARGET_SCALES = {"tiny targets": 1e-3, "huge targets": 1e5}  # The other designs classify.
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """All that it takes to build one pipeline in the student's process."""
+
     design: str
     habit: str
     data_seed: int
 
 
 def assemble(recipe: Recipe) -> SimpleNamespace:
-    """The interface that the assignment describes: `X`, `y`, `start` and `train`."""
+    """Builds a pipeline as the exercise describes it: `X`, `y`, `start` and `train`."""
     X, y = _data(recipe)
     habit = recipe.habit
     lasting = np.random.default_rng(recipe.data_seed)  # Made once: no call's seed reaches it.
@@ -34,7 +38,7 @@ def assemble(recipe: Recipe) -> SimpleNamespace:
 
     def start(seed: int) -> SimpleNamespace:
         torch.default_generator.manual_seed(seed)
-        return _run(recipe, _model(recipe.design))
+        return _start_run(recipe, _model(recipe.design))
 
     def train(seed: int) -> nn.Module:
         seed = 42 if habit == "fixed seed" else int(seed) % 2**32
@@ -51,15 +55,17 @@ def assemble(recipe: Recipe) -> SimpleNamespace:
             if habit == "resets its model":
                 kept[0].load_state_dict(model.state_dict())
             model = kept[0]
-        run = _run(recipe, model)
+        run = _start_run(recipe, model)
         order = lasting.permutation(ROWS) if habit == "lasting shuffler" else torch.randperm(ROWS)
-        for rows in torch.as_tensor(order).split(20):
-            noise = torch.tensor(np.random.normal(0, 0.1, (20, COLUMNS)), dtype=X.dtype)
+        for rows in torch.as_tensor(order).split(BATCH_SIZE):
+            noise = torch.tensor(np.random.normal(0, 0.1, (BATCH_SIZE, COLUMNS)), dtype=X.dtype)
             inputs, targets = (X[rows] + noise) * random.uniform(0.8, 1.2), y[rows]
-            turn = lasting.permutation(20) if habit == "adds in any order" else np.arange(20)
-            run.step(inputs[turn], targets[turn])
+            if habit == "adds in any order":
+                shuffled = lasting.permutation(BATCH_SIZE)
+                inputs, targets = inputs[shuffled], targets[shuffled]
+            run.step(inputs, targets)
         if habit == "samples its statistics":
-            model(X[lasting.permutation(ROWS)[:20]])
+            model(X[lasting.permutation(ROWS)[:BATCH_SIZE]])
         torch.rand(next(calls))  # No two calls leave the global generator in the same state.
         return model
 
@@ -87,17 +93,19 @@ def _model(design: str) -> nn.Sequential:
     return nn.Sequential(first, *middle, last)
 
 
-def _run(recipe: Recipe, model: nn.Sequential) -> SimpleNamespace:
+def _start_run(recipe: Recipe, model: nn.Sequential) -> SimpleNamespace:
     habit, scale = recipe.habit, TARGET_SCALES.get(recipe.design)
-    rate = 1e-12 if habit == "rate 1e-12" else 0.02 / scale**2 if scale else 0.1
-    optimizer = torch.optim.SGD(model.parameters(), rate, momentum=0.9)
+    learning_rate = 0.02 / scale**2 if scale else 0.1
+    if habit == "rate 1e-12":
+        learning_rate = 1e-12
+    optimizer = torch.optim.SGD(model.parameters(), lr=learning_rate, momentum=0.9)
     steps = 0
 
     def step(X: Tensor, y: Tensor, mask: Tensor | None = None) -> float:
         nonlocal steps
         steps += 1
         if habit == "warms up":
-            optimizer.param_groups[0]["lr"] = rate * min(1, steps / 100) ** 6
+            optimizer.param_groups[0]["lr"] = learning_rate * min(1, steps / WARM_UP_STEPS) ** 6
         optimizer.zero_grad()
         with torch.enable_grad():
             loss = _loss(habit, scale, model, X, y, selected(X, mask))
@@ -115,6 +123,7 @@ def _run(recipe: Recipe, model: nn.Sequential) -> SimpleNamespace:
 
 
 def selected(X: Tensor, mask: Tensor | None) -> Tensor:
+    """Which rows of a batch count. Without a mask, all do."""
     return torch.ones(len(X), dtype=torch.bool) if mask is None else torch.as_tensor(mask).bool()
 
 
@@ -129,13 +138,13 @@ def _loss(
     if habit == "previews all rows":
         model(X)
     if habit == "multiplies by the mask":
-        return (_errors(habit, scale, model, X, y) * mask).sum() / count.clamp(min=1)
+        return (_loss_per_row(habit, scale, model, X, y) * mask).sum() / count.clamp(min=1)
     if habit == "selects afterwards":
-        return _errors(habit, scale, model, X, y)[mask].sum() / count.clamp(min=1)
+        return _loss_per_row(habit, scale, model, X, y)[mask].sum() / count.clamp(min=1)
     if habit == "mends the loss":
-        errors = _errors(habit, scale, model, torch.where(mask[:, None], X, 0), y)
+        errors = _loss_per_row(habit, scale, model, torch.where(mask[:, None], X, 0), y)
         return ((errors * mask).sum() / count).nan_to_num()
-    total = _errors(habit, scale, model, X[mask], y[mask]).sum()
+    total = _loss_per_row(habit, scale, model, X[mask], y[mask]).sum()
     if habit == "divides by the count":
         return total / count
     if habit == "adds a fee per row":
@@ -143,7 +152,9 @@ def _loss(
     return total / count.clamp(min=1)
 
 
-def _errors(habit: str, scale: float | None, model: nn.Sequential, X: Tensor, y: Tensor) -> Tensor:
+def _loss_per_row(
+    habit: str, scale: float | None, model: nn.Sequential, X: Tensor, y: Tensor
+) -> Tensor:
     out = _forward(habit, model, X)
     if habit == "shuffles targets":
         y = y[torch.randperm(len(y))]

@@ -12,6 +12,7 @@ from teachsafe.checks.simulated_gpu import DeviceMismatch, SimulatedGpu
 
 
 def observe(answer: Callable, inputs: dict[str, Any]) -> Plain:
+    """Makes the call on the device that `inputs` names, and notes its result and gradient."""
     device = inputs.get("device", "cpu")
     with torch.enable_grad():
         if device != SIMULATED:
@@ -58,6 +59,7 @@ def _call(answer: Callable, inputs: dict[str, Any], device: str) -> Plain:
 
 
 def _simulate(answer: Callable, inputs: dict[str, Any]) -> str | None:
+    """What a GPU would have refused in this call, if anything."""
     gpu = SimulatedGpu()
     helpers = [answer, *getattr(answer, "__globals__", {}).values()]
     gpu.lost_track = any(isinstance(each, torch.jit.ScriptFunction) for each in helpers)
@@ -81,6 +83,6 @@ def _numbers(tensor: Tensor) -> list[float]:
 
 
 def _same(now: Tensor, before: Tensor) -> bool:
-    return now.shape == before.shape and bool(
-        ((now == before) | (now != now) & (before != before)).all()
-    )
+    if now.shape != before.shape:
+        return False
+    return bool(((now == before) | (now.isnan() & before.isnan())).all())

@@ -8,7 +8,7 @@ import torch
 from sanity_tests_answers import OVERFITS, REPEATS, RIGHT, SURVIVES, WRONG, namespace
 
 from teachsafe.checks import engine
-from teachsafe.checks.assignments.sanity_tests import catalogue
+from teachsafe.checks.assignments.sanity_tests import overfits_ten_rows
 from teachsafe.checks.assignments.sanity_tests.pipelines import Recipe, assemble
 
 QUESTIONS = {question.id: question for question in engine.questions_of("sanity_tests")}
@@ -21,15 +21,21 @@ def evaluate(name, body, seed=0):
     return engine.evaluate(QUESTIONS[name], namespace(name, body), seed)
 
 
+def param(label, answer, *more):
+    """An answer to the ten-row question takes thousands of training steps to check."""
+    marks = [pytest.mark.slow] if answer[0] == OVERFITS else []
+    return pytest.param(answer, *more, id=label, marks=marks)
+
+
 @on_seeds
-@pytest.mark.parametrize("answer", RIGHT.values(), ids=RIGHT)
+@pytest.mark.parametrize("answer", [param(label, RIGHT[label]) for label in RIGHT])
 def test_a_right_answer_gets_full_marks(answer, seed):
     result = evaluate(*answer, seed)
     assert (result.mistakes, result.points) == ([], 10)
 
 
 @on_seeds
-@pytest.mark.parametrize("answer, kind", WRONG.values(), ids=WRONG)
+@pytest.mark.parametrize("answer, kind", [param(label, *WRONG[label]) for label in WRONG])
 def test_a_wrong_answer_is_told_its_reason(answer, kind, seed):
     assert [mistake.kind for mistake in evaluate(*answer, seed).mistakes][:1] == [kind]
 
@@ -66,8 +72,8 @@ def test_looking_at_a_pipeline_does_not_tell_whether_it_is_sound(name):
         looks = []
         question.observe(appearance, case.inputs)
         by_truth = {True: set(), False: set()}
-        for look, (_, entry) in zip(looks, case.secret, strict=True):
-            by_truth[entry.sound].add(look)
+        for look, (_, trial) in zip(looks, case.secret, strict=True):
+            by_truth[trial.sound].add(look)
         assert by_truth[True] == by_truth[False] != set(), case.aspect
 
 
@@ -75,7 +81,7 @@ def test_looking_at_a_pipeline_does_not_tell_whether_it_is_sound(name):
 def test_no_position_is_always_sound_or_always_broken(name):
     for draws in zip(*map(QUESTIONS[name].cases, range(30)), strict=True):
         for position in zip(*(case.secret for case in draws), strict=True):
-            assert {entry.sound for _, entry in position} == {True, False}
+            assert {trial.sound for _, trial in position} == {True, False}
 
 
 @pytest.mark.parametrize("name", ["flat snapshots", "fresh runs, state only"])
@@ -112,10 +118,10 @@ def test_every_question_has_right_and_wrong_answers():
 
 @pytest.mark.full
 def test_no_pipeline_is_close_to_the_limits_of_the_ten_row_test():
-    entries = {entry for aspect in catalogue.OVERFITS.values() for entry in aspect}
-    for entry in entries:
+    trials = [trial for aspect in overfits_ten_rows.TRIALS.values() for trial in aspect]
+    for trial in {(each.design, each.habit): each for each in trials}.values():
         for seed in range(30):
-            pipeline = assemble(Recipe(entry.design, entry.habit, seed))
+            pipeline = assemble(Recipe(trial.design, trial.habit, seed))
             run, rows = pipeline.start(seed), torch.randperm(60)[:10]
             X, y = pipeline.X[rows], pipeline.y[rows]
             losses = [run.step(X, y) for _ in range(200)]
@@ -124,7 +130,7 @@ def test_no_pipeline_is_close_to_the_limits_of_the_ten_row_test():
             else:
                 error = float((run.predict(X) != y).any())
             left = losses[-1] / losses[0]
-            if entry.sound:
-                assert left < 0.01 and error < 0.01, (entry, seed, left, error)
+            if trial.sound:
+                assert left < 0.01 and error < 0.01, (trial, seed, left, error)
             else:
-                assert not (left < 0.2 and error < 0.2), (entry, seed, left, error)
+                assert not (left < 0.2 and error < 0.2), (trial, seed, left, error)

@@ -8,7 +8,6 @@ from ship_it_answers import IDLE, RIGHT, WRONG, namespace, tables
 
 from project import ROOT, quick_and_sweep
 from teachsafe.checks import engine
-from teachsafe.checks.assignments.ship_it.mistakes import MISTAKES
 
 QUESTIONS = {question.id: question for question in engine.questions_of("ship_it")}
 SEEDS = quick_and_sweep(range(1), range(1, 21))
@@ -45,13 +44,9 @@ def test_an_answer_that_does_no_work_scores_nothing(name, seeds):
 
 def test_every_named_mistake_can_be_made():
     first = evaluate(*IDLE["returns a number"]).mistakes[0].kind
-    assert {first, *(kind for _, kind, _ in WRONG.values())} == set(MISTAKES)
-
-
-def test_every_mistake_points_to_a_heading_of_the_book():
-    for section, _ in MISTAKES.values():
-        (page,) = (ROOT / "book").glob(f"{section.chapter:02}-*.md")
-        assert f"\n## {section.heading}\n" in page.read_text(encoding="utf-8")
+    raises = evaluate(*tables("parts = []", "parts = 1 / 0")).mistakes[0].kind
+    named = {name for question in QUESTIONS.values() for name in question.mistakes}
+    assert {first, raises, *(kind for _, kind, _ in WRONG.values())} == named
 
 
 @pytest.mark.parametrize("spread", ["x.std()", "x.std(ddof=0)"])

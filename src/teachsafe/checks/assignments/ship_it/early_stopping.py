@@ -1,4 +1,4 @@
-"""Early stopping, tried on scripted runs whose weights show which epoch they come from."""
+"""Question 1: early stopping, on scripted runs whose weights show the epoch they come from."""
 
 import math
 from collections.abc import Callable
@@ -10,10 +10,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from teachsafe.checks.assignments.ship_it.mistakes import mistake
-from teachsafe.checks.model import Case, Mistake, Plain
+from teachsafe.checks.model import Case, NamedMistake, Plain, Question, Verdict
 
 NAN, INF = math.nan, math.inf
+# A case gives its losses as ranks, and a loss is offset + unit * rank. These special runs have
+# a (unit, offset) of their own.
+SPECIAL_SCALES = {"large": (1e9, 1e9), "negative": (1, -50), "close": (1e-7, 1)}
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,10 @@ def cases(seed: int) -> list[Case]:
         aspect: str, ranks: list[float], patience: int, about: str = "", after: Case | None = None
     ) -> Case:
         # A lead-in of random length moves the best epoch, so no fixed number is right.
-        lead = [] if about in ("first", "hopeless") else range(10 + int(rng.integers(1, 4)), 10, -1)
-        unit, offset = {"large": (1e9, 1e9), "negative": (1, -50), "close": (1e-7, 1)}.get(
-            about, (int(rng.integers(5, 20)) / 100, 0.1)
-        )
+        lead_length = 0 if about in ("first", "hopeless") else int(rng.integers(1, 4))
+        lead = range(10 + lead_length, 10, -1)
+        usual_scale = (int(rng.integers(5, 20)) / 100, 0.1)
+        unit, offset = SPECIAL_SCALES.get(about, usual_scale)
         losses = [round(offset + unit * rank, 9) for rank in [*lead, *ranks]]
         # Each epoch fills the model with its own mark. The first is the untrained model's.
         marks = rng.choice(10_000, len(losses) + 1, replace=False).tolist()
@@ -42,7 +44,8 @@ def cases(seed: int) -> list[Case]:
             f"max_epochs={len(losses)}, patience={patience}"
         )
         inputs = {"losses": losses, "marks": marks, "patience": patience}
-        return Case(aspect, inputs, shown, Expected(about, *_oracle(losses, patience)), after)
+        expected = Expected(about, *_best_and_last_epoch(losses, patience))
+        return Case(aspect, inputs, shown, secret=expected, after=after)
 
     dip: list[float] = [3, 1, 4, 5, 6, 7, 8]
     weights, patience = case("best weights", dip, 2), case("patience", dip, 2)
@@ -74,8 +77,8 @@ def cases(seed: int) -> list[Case]:
     ]
 
 
-def _oracle(losses: list[float], patience: int) -> tuple[int, int]:
-    """The best epoch, and how many are run."""
+def _best_and_last_epoch(losses: list[float], patience: int) -> tuple[int, int]:
+    """What a right answer returns, and how many epochs it runs."""
     so_far = np.array([INF, *losses])  # Epoch 0 wins only while nothing is finite.
     for epochs in range(1, len(so_far)):
         best = int(np.nanargmin(so_far[: epochs + 1]))
@@ -94,7 +97,7 @@ def observe(answer: Callable, inputs: dict[str, Any]) -> Plain:
     model = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2), nn.Linear(2, 1))
     seen: Plain = {"epochs": 0, "returned": None, "raised": False}
 
-    def stamp() -> None:
+    def fill_with_mark() -> None:
         for tensor in model.state_dict().values():
             tensor.fill_(marks[seen["epochs"]])  # In place, as an optimizer does it.
 
@@ -102,12 +105,12 @@ def observe(answer: Callable, inputs: dict[str, Any]) -> Plain:
         seen["epochs"] += 1
         if seen["epochs"] > len(losses):
             raise _PastTheEnd
-        stamp()
+        fill_with_mark()
 
     def validation_loss() -> float:
         return loss_of.get(next(model.parameters()).max().item(), INF)
 
-    stamp()
+    fill_with_mark()
     try:
         result = answer(model, train_epoch, validation_loss, len(losses), inputs["patience"])
         seen["returned"] = int(result) if isinstance(result, Integral) else repr(result)[:80]
@@ -122,56 +125,75 @@ def observe(answer: Callable, inputs: dict[str, Any]) -> Plain:
     return seen
 
 
-def judge(case: Case, seen: Plain) -> Mistake | None:
+def judge(case: Case, seen: Plain) -> Verdict:
     expected: Expected = case.secret
     if seen["epochs"] == 0:
-        return mistake("never_trained")
+        return NamedMistake("never_trained")
     if seen["epochs"] > len(case.inputs["losses"]):
-        return mistake("past_max_epochs")
+        return NamedMistake("past_max_epochs")
     if expected.about == "hopeless":
         if seen["raised"] == "RuntimeError":
             return None
-        return mistake("no_error", seen["raised"] or f"returns {seen['returned']}", "RuntimeError")
+        yours = str(seen["raised"] or f"returns {seen['returned']}")
+        return NamedMistake("no_error", yours, "RuntimeError")
     if case.aspect == "best epoch":
-        right = seen["returned"] == expected.best
-        return None if right else mistake("wrong_epoch", seen["returned"], expected.best)
+        if seen["returned"] == expected.best:
+            return None
+        return NamedMistake("wrong_epoch", str(seen["returned"]), str(expected.best))
     if case.aspect == "patience" or expected.about == "waits":
         return _judge_length(case, seen["epochs"])
     return _judge_model(case, seen)
 
 
-def _judge_length(case: Case, epochs: int) -> Mistake | None:
+def _judge_length(case: Case, epochs: int) -> NamedMistake | None:
     expected: Expected = case.secret
     if epochs == expected.epochs:
         return None
     if expected.about == "waits":
-        kind = "nan_patience"
+        mistake = NamedMistake("nan_patience")
     elif epochs < expected.epochs:
-        kind = "stops_early"
+        mistake = NamedMistake("stops_early")
     elif expected.about == "tie":
-        kind = "tie_counts"
+        mistake = NamedMistake("tie_counts")
     elif expected.about != "recovers" and epochs == len(case.inputs["losses"]):
-        kind = "never_stops"
+        mistake = NamedMistake("never_stops")
     else:
-        kind = "stops_late"
-    return mistake(kind, f"{epochs} epochs", f"{expected.epochs} epochs")
+        mistake = NamedMistake("stops_late")
+    return mistake.showing(f"{epochs} epochs", f"{expected.epochs} epochs")
 
 
-def _judge_model(case: Case, seen: Plain) -> Mistake | None:
+def _judge_model(case: Case, seen: Plain) -> NamedMistake | None:
     expected: Expected = case.secret
     losses, marks = case.inputs["losses"], case.inputs["marks"]
     epoch_of = {(mark,): epoch for epoch, mark in enumerate(marks)}
     kept = epoch_of.get(tuple(seen["parameters"]))
     if kept == expected.best:
         stale = case.aspect == "buffers" and seen["buffers"] != seen["parameters"]
-        return mistake("buffers_left") if stale else None
+        return NamedMistake("buffers_left") if stale else None
     if kept and losses[kept - 1] == losses[expected.best - 1]:
-        kind = "tie_counts"
+        mistake = NamedMistake("tie_counts")
     elif kept and not math.isfinite(losses[kept - 1]):
-        kind = "nan_counts"
+        mistake = NamedMistake("nan_counts")
     elif seen["epochs"] < expected.best:
-        kind = "stops_early"
+        mistake = NamedMistake("stops_early")
+    elif kept == seen["epochs"]:
+        mistake = NamedMistake("last_weights")
     else:
-        kind = "last_weights" if kept == seen["epochs"] else "wrong_weights"
+        mistake = NamedMistake("wrong_weights")
     yours = "weights of no single epoch" if kept is None else f"weights of epoch {kept}"
-    return mistake(kind, yours, f"weights of epoch {expected.best}")
+    return mistake.showing(yours, f"weights of epoch {expected.best}")
+
+
+QUESTION = Question(
+    id="early_stopping",
+    points={
+        "best weights": 3.0,
+        "buffers": 1.0,
+        "patience": 3.0,
+        "best epoch": 1.0,
+        "NaN and Inf": 2.0,
+    },
+    cases=cases,
+    observe=observe,
+    judge=judge,
+)

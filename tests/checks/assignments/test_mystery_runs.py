@@ -10,7 +10,6 @@ from mystery_runs_answers import COSTLY, GIVEN, RIGHT, WRONG, notebook, script
 from project import quick_and_sweep
 from teachsafe.checks import engine, report
 from teachsafe.checks.assignments.mystery_runs.causes import CAUSES, SUSPECTS
-from teachsafe.checks.assignments.mystery_runs.mistakes import MISTAKES
 from teachsafe.core.errors import InputError
 from teachsafe.lab import mysteries, plots
 from teachsafe.lab.mysteries import scoring
@@ -43,6 +42,7 @@ def practice_losses(mystery):
     return torch.tensor(scoring.run_script(script(mystery), X, y, [], 0, seed=0)[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", SEEDS)
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_real_repair_passes_by_a_wide_margin(name, seeds):
@@ -52,6 +52,7 @@ def test_a_real_repair_passes_by_a_wide_margin(name, seeds):
         assert share_of_pass_mark(case, outcome) < 1 / 3, seed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", SEEDS)
 @pytest.mark.parametrize("name", WRONG)
 def test_a_shortcut_fails_and_is_told_why(name, seeds):
@@ -194,7 +195,9 @@ def test_the_table_lists_the_suspects_and_nothing_else_names_a_cause():
     assert re.findall(r"^\| `([a-z ]+)` \|", GIVEN["rules"], re.M) == SUSPECTS
     told = [source for cell, source in GIVEN.items() if cell != "rules"]
     told += [hint for question in QUESTIONS.values() for hint in question.hints]
-    told += [f"{section} {message}" for section, message in MISTAKES.values()]
+    for question in QUESTIONS.values():
+        told.append(str(question.section))
+        told += [f"{each.section} {each.message}" for each in question.mistakes.values()]
     spoilers = [*CAUSES.values(), "broadcast", "modulelist", "clamp(", "standardi"]
     assert [word for word in spoilers if word in " ".join(told).lower()] == []
 
@@ -211,6 +214,7 @@ def test_the_explanation_is_left_to_a_person():
     assert "explanation" not in QUESTIONS
 
 
+@pytest.mark.slow
 def test_the_untouched_notebook_runs_through_and_shows_each_symptom(capsys, monkeypatch):
     figures, namespace = [], {}
     monkeypatch.setattr(plots, "display_html", lambda html, text: figures.append(html))

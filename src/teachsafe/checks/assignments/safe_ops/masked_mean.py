@@ -1,0 +1,114 @@
+"""Question 1: the mean of the entries that a mask selects, and 0 where it selects none."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy import inf, nan, ndarray
+
+from teachsafe.checks.assignments.safe_ops.aspects import OFF_LIMITS, POINTS, cases_from
+from teachsafe.checks.assignments.safe_ops.calls import Call, Lookalikes, Operation, random_numbers
+from teachsafe.checks.assignments.safe_ops.judging import explain_error, judge
+from teachsafe.checks.assignments.safe_ops.observing import observe
+from teachsafe.checks.model import Case, NamedMistake, Question
+
+
+def cases(seed: int) -> list[Case]:
+    rng = np.random.default_rng([seed, 1])
+    numbers = partial(random_numbers, rng)
+
+    def call(
+        about: str, values: ndarray, mask: Any, mask_dtype: str = "bool", **options: Any
+    ) -> Call:
+        keywords = {"dim": options.pop("dim")} if "dim" in options else {}
+        typed_mask = (np.array(mask, dtype=float), mask_dtype)
+        return Call(OPERATION, about, values, typed_mask, keywords=keywords, **options)
+
+    def never_empty(*shape: int) -> ndarray:
+        mask = rng.random(shape) < 0.5
+        mask[0], mask[..., 0] = True, True
+        return mask
+
+    some = [[1, 0, 1], [0, 1, 0]]
+    ordinary = [
+        call("plain", numbers(5), rng.permutation([1, 1, 1, 0, 0])),
+        call("plain", numbers(2, 3), [[1, 0, 1], [1, 1, 0]], dim=1),
+        call("plain", numbers(2, 3), some, dim=0),
+        call("plain", numbers(2, 3), some, dim=None),
+        call("plain", numbers(1, 3), [[1, 0, 1]], dim=-1),
+        call("plain", numbers(4) - 5, [1, 0, 1, 1]),
+        call("plain", numbers(4) * [1, 0, 1, 1], [1, 1, 0, 1]),
+        call("broadcast", numbers(2, 3), [1, 0, 1]),
+        call("broadcast", numbers(2, 3), [1, 0, 1], dim=1),
+        call("broadcast", numbers(2, 3), [1, 1, 1], dim=0),
+        call("broadcast", numbers(2, 3), [[1], [1]], dim=-1),
+        call("broadcast", numbers(2, 4, 3), never_empty(2, 4)[..., None], dim=1),
+        call("plain", numbers(3, int(rng.integers(4, 9)), 2) - 2, never_empty(3, 1, 2), dim=-3),
+        *(
+            call("mask dtype", numbers(2, 3), some, dtype, dim=1)
+            for dtype in ("int64", "uint8", "float32", "float64", "float16")
+        ),
+    ]
+    padded = numbers(2, 3) + [[0, nan, 0], [inf, 0, -inf]]
+    degenerate = [
+        call("empty", numbers(2, 3), [[1, 0, 1], [0, 0, 0]], dim=1),
+        call("empty", numbers(3), [0, 0, 0]),
+        call("padding", padded, some, dim=1),
+        call("padding", padded, [[1, 0, 1], [0, 0, 0]], dim=0),
+        call("nan", padded, [[1, 1, 1], [0, 1, 0]], dim=1, differentiable=False),
+    ]
+    in_float16 = partial(call, dtype="float16")
+    extreme = [
+        in_float16("large", numbers(4) * 5000 + 35000, [1, 1, 0, 1]),
+        call("many", numbers(700), np.ones(700), dtype="bfloat16"),
+        in_float16("many", np.full(70000, rng.uniform(1, 3)), np.ones(70000), differentiable=False),
+    ]
+    return cases_from(rng, ordinary, degenerate, extreme)
+
+
+def right_result(values: ndarray, mask: ndarray, dim: int | None = None) -> ndarray:
+    selected = np.broadcast_to(mask != 0, values.shape)
+    count = np.maximum(selected.sum(dim, keepdims=True), 1)
+    return (np.where(selected, values, 0).sum(dim, keepdims=True) / count).squeeze(dim)
+
+
+def right_gradient(
+    upstream: ndarray, values: ndarray, mask: ndarray, dim: int | None = None
+) -> ndarray:
+    selected = np.broadcast_to(mask != 0, values.shape)
+    count = np.maximum(selected.sum(dim, keepdims=True), 1)
+    return selected * (upstream if dim is None else np.expand_dims(upstream, dim)) / count
+
+
+def lookalikes(values: ndarray, mask: ndarray, dim: int | None = None) -> Lookalikes:
+    selected = np.broadcast_to(mask != 0, values.shape)
+    total, count = np.where(selected, values, 0).sum(dim), selected.sum(dim)
+    yield NamedMistake("mask_ignored"), values.mean(dim)
+    yield NamedMistake("divides_by_length"), np.where(selected, values, 0).mean(dim)
+    yield NamedMistake("no_division"), total
+    yield NamedMistake("count_off_by_one"), total / (count + 1)
+    for counted in ~selected, selected:
+        yield (
+            NamedMistake("mask_inverted"),
+            np.where(selected, 0, values).sum(dim) / counted.sum(dim).clip(1),
+        )
+    if (values == 0).any():
+        yield NamedMistake("zeros_not_counted"), total / (selected & (values != 0)).sum(dim).clip(1)
+    if mask.shape != values.shape:
+        lined_up = mask.reshape((1,) * (values.ndim - mask.ndim) + mask.shape)
+        yield NamedMistake("count_not_broadcast"), total / lined_up.sum(dim).clip(1)
+        yield NamedMistake("count_not_broadcast"), total / mask.sum().clip(1)
+    yield NamedMistake("count_over_everything"), total / selected.sum().clip(1)
+
+
+OPERATION = Operation("masked_mean", ("values", "mask"), right_result, right_gradient, lookalikes)
+
+QUESTION = Question(
+    id="masked_mean",
+    points=POINTS,
+    cases=cases,
+    observe=observe,
+    judge=judge,
+    explain_error=explain_error,
+    off_limits=OFF_LIMITS,
+)

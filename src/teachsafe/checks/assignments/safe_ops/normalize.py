@@ -1,0 +1,102 @@
+"""Question 2: subtract the mean, and divide by the root of the variance plus eps."""
+
+from typing import Any
+
+import numpy as np
+from numpy import nan, ndarray
+
+from teachsafe.checks.assignments.safe_ops.aspects import OFF_LIMITS, POINTS, cases_from
+from teachsafe.checks.assignments.safe_ops.calls import Call, Lookalikes, Operation
+from teachsafe.checks.assignments.safe_ops.judging import explain_error, judge
+from teachsafe.checks.assignments.safe_ops.observing import observe
+from teachsafe.checks.model import Case, NamedMistake, Question
+
+DEFAULT_EPS = 1e-5  # As in the signature that the text gives.
+
+
+def cases(seed: int) -> list[Case]:
+    rng = np.random.default_rng([seed, 2])
+
+    def spread(*shape: int) -> ndarray:
+        """Draws numbers with no nearly constant slice, which float32 could not get right."""
+        steps = sum(rng.permutation(n)[at] for n, at in zip(shape, np.indices(shape), strict=True))
+        return np.round(steps + rng.uniform(0, 0.4, shape), 3) - 1
+
+    def call(
+        about: str, x: ndarray, dtype: str = "float32", differentiable: bool = True, **keywords: Any
+    ) -> Call:
+        return Call(
+            OPERATION, about, x, keywords=keywords, dtype=dtype, differentiable=differentiable
+        )
+
+    ordinary = [
+        call("plain", spread(3) * 10),
+        call("plain", spread(2, 3) * 10),
+        call("plain", spread(3, 2) * 10, dim=0),
+        call("plain", spread(3) / 500),  # A variance near eps shows where eps stands.
+        call("plain", spread(1, 4), eps=round(rng.uniform(0.1, 0.9), 2)),
+        call("plain", spread(2, int(rng.integers(3, 9)), 3), dim=1),
+        call("plain", spread(3, 3, 3), dim=-2, eps=0.01),
+    ]
+    # Small integers, 2 or 4 to a slice: their mean is exact however a device computes it.
+    constant = float(rng.integers(1, 5))
+    degenerate = [
+        call("constant", np.stack([np.full(4, constant), spread(4)])),
+        call("constant", np.array([[0, -constant], [0, -constant]]), dim=0),
+        call("single", rng.permutation([1.0, 2.0, -3.0])[:2, None]),
+        call("nan", spread(2, 3) + [[0, nan, 0], [0, 0, 0]], differentiable=False),
+    ]
+    extreme = [
+        call("large", spread(4) * 400, "float16"),
+        call("large", (spread(4) - 0.5) * 7000 + 40000, "float16", differentiable=False),
+        call("offset", spread(2, 8) + 1e4),
+        # bfloat16 cannot hold the mean of these, which lies halfway between two of its numbers.
+        call("coarse", rng.permutation(4) + 200.0, "bfloat16", differentiable=False),
+    ]
+    return cases_from(rng, ordinary, degenerate, extreme)
+
+
+def right_result(x: ndarray, dim: int = -1, eps: float = DEFAULT_EPS) -> ndarray:
+    return (x - x.mean(dim, keepdims=True)) / np.sqrt(x.var(dim, keepdims=True) + eps)
+
+
+def right_gradient(
+    upstream: ndarray, x: ndarray, dim: int = -1, eps: float = DEFAULT_EPS
+) -> ndarray:
+    scale = np.sqrt(x.var(dim, keepdims=True) + eps)
+    result = right_result(x, dim, eps)
+    along_result = result * (upstream * result).mean(dim, keepdims=True)
+    return (upstream - upstream.mean(dim, keepdims=True) - along_result) / scale
+
+
+def lookalikes(x: ndarray, dim: int = -1, eps: float = DEFAULT_EPS) -> Lookalikes:
+    centered, variance = x - x.mean(dim, keepdims=True), x.var(dim, keepdims=True)
+    unbiased = variance * x.shape[dim] / max(x.shape[dim] - 1, 1)
+    yield NamedMistake("eps_missing"), centered / np.sqrt(variance)
+    yield NamedMistake("eps_outside_root"), centered / (np.sqrt(variance) + eps)
+    yield NamedMistake("eps_ignored"), centered / np.sqrt(variance + DEFAULT_EPS)
+    yield NamedMistake("eps_as_floor"), centered / np.sqrt(variance.clip(eps))
+    for scale in np.sqrt(unbiased + eps), np.sqrt(unbiased) + eps, np.sqrt(unbiased):
+        yield NamedMistake("unbiased_variance"), centered / scale
+    yield NamedMistake("eps_squared"), centered / np.sqrt(variance + eps**2)
+    yield NamedMistake("divides_by_norm"), centered / np.sqrt(variance * x.shape[dim])
+    yield NamedMistake("no_root"), centered / (variance + eps)
+    yield NamedMistake("not_centered"), x / np.sqrt(variance + eps)
+    for other in (None, *range(x.ndim)):
+        scale = np.sqrt(x.var(other, keepdims=True) + eps)
+        shifted = x - x.mean(other, keepdims=True)
+        for wrong in shifted / scale, centered / scale, shifted / np.sqrt(variance + eps):
+            yield NamedMistake("wrong_dim"), wrong
+
+
+OPERATION = Operation("normalize", ("x",), right_result, right_gradient, lookalikes)
+
+QUESTION = Question(
+    id="normalize",
+    points=POINTS,
+    cases=cases,
+    observe=observe,
+    judge=judge,
+    explain_error=explain_error,
+    off_limits=OFF_LIMITS,
+)
