@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 DIGIT_ROWS = 600  # Of 1,797: enough to learn from, and a run takes a fraction of a second.
 BIG_COLUMN = 20  # A pixel near the middle of the image.
+DARKEST_PIXEL = 16
 TRAINING_WINES = 118  # Of 178.
 VALIDATION_PATIENTS = 142  # Of 442.
 TUMOUR_COLUMNS = {
@@ -65,6 +66,12 @@ def digits(rows: int = DIGIT_ROWS, big_column: bool = False) -> tuple[Tensor, Te
     if big_column:
         X[:, BIG_COLUMN] = 3000 + 100 * pixels[:rows, BIG_COLUMN]
     return X, (digit[:rows, None] >= 5).float()
+
+
+def digit_images() -> tuple[Tensor, Tensor]:
+    """Returns all the images with pixels from 0 to 1, and the digit that each one shows."""
+    pixels, digit = dataset("digits")
+    return pixels / DARKEST_PIXEL, digit
 
 
 def labelled(share: float) -> Tensor:

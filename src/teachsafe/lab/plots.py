@@ -115,11 +115,13 @@ def legend(axes: Axes) -> None:
 
 def number(value: float, digits: int = 3) -> str:
     """Formats a number as the text writes it: 0.693, 1200, 3e5, NaN."""
-    if not np.isfinite(value):
-        return "NaN" if np.isnan(value) else "Inf" if value > 0 else "-Inf"
-    if 1 <= abs(value) < 1e4:
-        return f"{float(f'{value:.{digits}g}'):g}"
+    if np.isnan(value):
+        return "NaN"
+    if np.isinf(value):
+        return "Inf" if value > 0 else "-Inf"
     text = f"{value:.{digits}g}"
+    if 1 <= abs(value) < 1e4:
+        return f"{float(text):g}"  # 1.2e+03 as 1200.
     if abs(value) >= 1e4 and "e" not in text:
         text = f"{value:.{digits - 1}e}"
     return re.sub(r"e\+?(-?)0*(?=\d)", r"e\1", text)  # 3e+05 as 3e5.

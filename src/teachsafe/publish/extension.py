@@ -24,7 +24,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
     """Registers the hooks below. Sphinx calls this, because _config.yml names the module."""
     app.connect("config-inited", configure)
     app.connect("source-read", rerun_when_the_package_changes)
-    # The higher a priority, the later. The theme's own hooks and style sheets have 500 or less.
+    # Sphinx's default priority is 500. A higher one runs, or is linked, after the theme's own.
     app.connect("html-page-context", add_notebook_buttons, priority=600)
     app.connect("html-page-context", drop_unused_scripts, priority=900)
     app.connect("build-finished", write_notebooks)

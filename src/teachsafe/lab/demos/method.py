@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
 from torch import Tensor, nn
 
-from teachsafe.lab.data import dataset
+from teachsafe.lab.data import digit_images
 from teachsafe.lab.explorer import Control, explore
 from teachsafe.lab.models import mlp, seeded, update
 from teachsafe.lab.plots import BLUE, WIDTH, curves, number
@@ -30,8 +30,8 @@ FAULTS = [
 
 def folder(count: int = 1797) -> tuple[dict[str, Tensor], Tensor]:
     """Returns images by file name, "0.png" onwards, and their labels in numerical order."""
-    pixels, digit = dataset("digits")
-    files = {f"{index}.png": image / 16 for index, image in enumerate(pixels[:count])}
+    pixels, digit = digit_images()
+    files = {f"{index}.png": image for index, image in enumerate(pixels[:count])}
     return files, digit[:count]
 
 
@@ -49,8 +49,8 @@ def pictures(images: Tensor, labels: Sequence[int] | Tensor) -> Figure:
 @lru_cache(maxsize=32)
 def run(fault: str, rows: int, seed: int) -> tuple[tuple[float, ...], float]:
     """Trains on the first digits. Returns the losses, and the accuracy on unseen digits."""
-    pixels, digit = dataset("digits")
-    X, y = pixels[:rows] / 16, digit[:rows]
+    pixels, digit = digit_images()
+    X, y = pixels[:rows], digit[:rows]
     if fault == "inputs all zero":
         X = torch.zeros_like(X)
     with seeded(seed):
@@ -65,7 +65,7 @@ def run(fault: str, rows: int, seed: int) -> tuple[tuple[float, ...], float]:
         loss = nn.functional.cross_entropy(outputs, y)
         update(optimizer, loss)
         losses.append(loss.item())
-    is_right = model(pixels[UNSEEN] / 16).argmax(1) == digit[UNSEEN]
+    is_right = model(pixels[UNSEEN]).argmax(1) == digit[UNSEEN]
     return tuple(losses), is_right.float().mean().item()
 
 

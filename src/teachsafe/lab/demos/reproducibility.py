@@ -6,7 +6,7 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor, nn
 
-from teachsafe.lab.data import dataset
+from teachsafe.lab.data import digit_images
 from teachsafe.lab.explorer import Control, explore
 from teachsafe.lab.models import mlp, seeded, update
 from teachsafe.lab.plots import curves, number
@@ -21,8 +21,8 @@ CAUSES = ["nothing", "initial weights", "one extra draw", "order of addition"]
 @lru_cache(maxsize=16)
 def run(cause: str, rate: float, seed: int = 0) -> Tensor:
     """Returns all the weights, as one row before training and one after each step."""
-    pixels, digit = dataset("digits")
-    X, y = pixels[:ROWS] / 16, digit[:ROWS]
+    pixels, digit = digit_images()
+    X, y = pixels[:ROWS], digit[:ROWS]
     with seeded(seed + 1 if cause == "initial weights" else seed):
         model = mlp(64, 32, 10)
     optimizer = torch.optim.SGD(model.parameters(), lr=rate, momentum=0.9)

@@ -13,7 +13,7 @@ import torch
 from matplotlib.axes import Axes
 from torch import nn
 
-from teachsafe.lab.data import dataset
+from teachsafe.lab.data import digit_images
 from teachsafe.lab.explorer import Control, explore
 from teachsafe.lab.models import mlp, seeded
 from teachsafe.lab.plots import BLUE, GREY, figure, number
@@ -41,7 +41,7 @@ def quiet() -> Iterator[None]:
 
 @cache
 def _data_seconds(convert: bool) -> float:
-    X = dataset("digits")[0][:ROWS] / 16
+    X = digit_images()[0][:ROWS]
     source = X.tolist() if convert else X
     return min(timeit.repeat(lambda: torch.as_tensor(source), number=1, repeat=DATA_TIMINGS))
 
@@ -49,8 +49,8 @@ def _data_seconds(convert: bool) -> float:
 @cache
 def _step_seconds(batch_size: int, anomaly: bool) -> np.ndarray:
     """Times one step's forward pass, backward pass and update."""
-    pixels, digit = dataset("digits")
-    X, y = pixels[:batch_size] / 16, digit[:batch_size]
+    pixels, digit = digit_images()
+    X, y = pixels[:batch_size], digit[:batch_size]
     with seeded(0):
         model = mlp(64, 32, 10)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.05)

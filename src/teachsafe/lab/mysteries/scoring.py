@@ -53,7 +53,7 @@ def pass_mark(task: Task) -> float:
 
 
 def loss_at_chance(task: Task) -> float:
-    """Returns the lowest training loss of a model that ignores its input."""
+    """Returns the training loss that a model can reach while it ignores its input."""
     if task.classes:
         return torch.special.entr(task.y.bincount() / len(task.y)).sum().item()
     return task.y.var().item()

@@ -29,7 +29,7 @@ class Task:
 
     @property
     def classes(self) -> int:
-        """0 when the target is a quantity."""
+        """The number of classes, or 0 when the target is a quantity."""
         return 0 if self.y.is_floating_point() else int(self.y.max()) + 1
 
 
