@@ -58,6 +58,7 @@ SAME_RUN = {
     "JSON, a list per column": json.dumps({"epoch": STEPS, "loss": TRAIN, "val_loss": HELD}),
     "byte order mark": PLAIN.encode("utf-8-sig"),
     "UTF-16 with tabs": PLAIN.replace(",", "\t").encode("utf-16"),
+    "UTF-16, cut within a character": (PLAIN + "3500,0").encode("utf-16")[:-1],
     "Windows code page": ("Läufe\n" + PLAIN).replace("\n", "\r\n").encode("cp1252"),
     "old Mac line ends": PLAIN.replace("\n", "\r"),
     "spaces": PLAIN.replace(",", "   "),
@@ -190,6 +191,7 @@ def test_a_named_step_column_loses_no_rows(read):
         ("step,loss\n", {}, "no row of numbers"),
         ("Dear diary\n", {}, "no row of numbers"),
         (b"PK\x03\x04\0\0workbook", {}, "not a text file"),
+        (np.ones(20, "<f2").tobytes(), {}, "not a text file"),  # It is also valid UTF-16.
         ("epoch,accuracy\n1,0.5\n", {}, "'accuracy'.*--train"),
         ("0.5,0.6\n0.4,0.5\n", {}, "'column 2'.*--train"),
         ('{"model": "tiny"}', {}, "--train"),

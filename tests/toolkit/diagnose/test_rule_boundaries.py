@@ -6,11 +6,13 @@ so changing a threshold fails the test whose name describes the curves that it j
 
 import numpy as np
 import pytest
-from loss_curves import holding, pattern, through, with_noise, with_values, zigzag
+from synthetic_curves import holding, pattern, through, with_noise, with_values, zigzag
 
 from teachsafe import diagnose
+from teachsafe.toolkit.diagnose import Curve, Log, diagnose_log
 
 FALLING = through(2, 0.2)
+NO_CURVE = Curve("", np.empty(0), np.empty(0))
 
 
 def expect(results):
@@ -214,6 +216,41 @@ def test_the_loss_jumps_back_up_once_from_x(x, expected):
     assert pattern(holding((1, 20), (x, 100), (1, 20), (x, 60))) == expected
 
 
+@expect({1.49: "explodes", 1.51: "diverges"})
+def test_a_loss_that_climbs_fivefold_comes_down_to_x(x, expected):
+    assert pattern(holding((1, 40), (5.2, 20), (x, 140))) == expected
+
+
+@expect({4.68: "explodes", 4.89: "diverges"})
+def test_a_loss_climbs_eightfold_and_ends_in_heavy_noise_at_x(x, expected):
+    assert (
+        pattern(np.r_[holding((1, 40), (8, 40), (x, 100)), with_noise(np.full(20, x), 1.5)])
+        == expected
+    )
+
+
+@expect({137: "too noisy", 141: "explodes"})
+def test_one_early_value_is_x_and_the_usual_loss_is_above_the_start(x, expected):
+    assert pattern(with_values(holding((1, 100), (1.4, 80), (1, 20)), 5, x)) == expected
+
+
+@expect({9: "thrashes", 10: "relapses"})
+def test_swings_swell_and_fade_in_a_log_of_x_values(x, expected):
+    assert (
+        pattern(np.exp(np.r_[0, 0, np.hanning(x)[1:-1] * zigzag(1, -1, count=x - 2)])) == expected
+    )
+
+
+@expect({29: "diverges", 30: "too noisy"})
+def test_a_noisy_log_of_x_values_rises_far(x, expected):
+    assert pattern(zigzag(1, 4, count=x) * through(1, 1, 1, 12, 12, count=x)) == expected
+
+
+@expect({2.16: "too noisy", 2.23: "diverges"})
+def test_a_jagged_log_of_six_values_ends_at_x(x, expected):
+    assert pattern([1, 1.3, 0.9, 1.3, 1, x]) == expected
+
+
 # A training loss that falls or stays level
 
 
@@ -312,6 +349,22 @@ def test_the_loss_stays_at_chance_for_x_classes(x, expected):
     assert pattern(through(np.log(x), np.log(x))) == expected
 
 
+@expect({100: "flat at chance", 200: "constant", 1000: "flat at chance"})
+def test_the_loss_stays_at_chance_for_as_many_as_x_classes(x, expected):
+    assert pattern(through(np.log(x), np.log(x))) == expected
+
+
+@expect({10: "flat", 11: "unclear"})
+def test_a_short_level_log_begins_at_step_x(x, expected):
+    train = Curve("loss", x + np.arange(6), np.ones(6))
+    assert diagnose_log(Log(train, NO_CURVE, watched=[train])).shape == expected
+
+
+@expect({1e300: "validation apart", 1e-300: "constant"})
+def test_the_smallest_validation_losses_are_followed_by_x(x, expected):
+    assert pattern(through(1.2, 1.2), holding((1e-300, 10), (x, 10))) == expected
+
+
 # Validation
 
 
@@ -374,6 +427,16 @@ def test_validation_stays_level_while_the_training_loss_falls_to_x(x, expected):
     assert pattern(through(1, x), through(1, 1, count=20)) == expected
 
 
+@expect({50: "overfits", 51: "validation apart"})
+def test_a_long_validation_loss_dips_at_step_x(x, expected):
+    assert pattern(FALLING, with_values(through(1.5, 1.5, count=2400), x, 1, 1)) == expected
+
+
+@expect({1: "validation turns", 2: "overfits"})
+def test_validation_is_up_for_x_values_before_its_last(x, expected):
+    assert pattern(FALLING, [3, 2, 1, *[1.01] * 6, *[1.6] * x, 2]) == expected
+
+
 # Remarks in the evidence
 
 
@@ -398,3 +461,14 @@ def test_one_value_in_a_low_loss_is_x(x, expected):
         mentions("highest single value", with_values(holding((1, 20), (0.1, 180)), 100, x))
         == expected
     )
+
+
+@expect({0.25: "a fall of 75.0%", 1e-6: "a fall of 99.9%"})
+def test_a_fall_to_x_is_never_shown_as_complete(x, expected):
+    assert mentions(expected, holding((1, 20), (x, 180)))
+
+
+@expect({3: 3, 4: 4, 5: 4})
+def test_how_many_of_x_columns_with_a_nan_are_named(x, expected):
+    broken = Curve("loss", np.arange(1), np.array([np.nan]))
+    assert len(diagnose_log(Log(broken, NO_CURVE, watched=[broken] * x)).evidence) == expected

@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from loss_curves import pattern
+from synthetic_curves import pattern
 
 from teachsafe import diagnose
 from teachsafe.core.errors import InputError

@@ -1,4 +1,4 @@
-"""The one table of column names. It serves every framework."""
+"""What a column holds, judged by its name. One table of words serves every framework."""
 
 import re
 from functools import lru_cache
@@ -22,45 +22,57 @@ LABELS = ["tag", "metric", "key", "split", "phase", "mode", "stage"]
 
 
 @lru_cache(maxsize=4096)
-def words(name: str) -> tuple[str, ...]:
+def _words(name: str) -> tuple[str, ...]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     return tuple(re.findall(r"[^\W_]+", re.sub(r"(loss(?:es)?)", r" \1 ", spaced)))
 
 
-def has(name: str, kind: str) -> bool:
-    return not WORDS[kind].isdisjoint(words(name))
+def has_word(name: str, kind: str) -> bool:
+    """Whether the name holds one of the WORDS of this kind."""
+    return not WORDS[kind].isdisjoint(_words(name))
 
 
 def is_loss(name: str) -> bool:
-    return (has(name, "loss") or has(name, "other loss")) and not has(name, "no loss")
+    """True of "train/loss" and "mse", but not of "loss_scale"."""
+    names_a_loss = has_word(name, "loss") or has_word(name, "other loss")
+    return names_a_loss and not has_word(name, "no loss")
 
 
 def is_whole(name: str) -> bool:
     """True of "val_loss_epoch", but not of "val_box_loss", which is one term of a loss."""
     general = ("loss", "train", "validation", "test", "whole", "how often")
-    return all(any(word in WORDS[kind] for kind in general) for word in words(name))
+    return all(any(word in WORDS[kind] for kind in general) for word in _words(name))
 
 
 def role(name: str) -> str:
-    return next((kind for kind in ("validation", "test") if has(name, kind)), "train")
+    """Returns "validation" or "test" if the name says so, and otherwise "train"."""
+    return next((kind for kind in ("validation", "test") if has_word(name, kind)), "train")
 
 
 def is_gradient_norm(name: str) -> bool:
-    return bool(re.search(r"grad(ient)?s?\d*norm|^gnorm", "".join(words(name))))
+    """True of "grad_norm", "gradient_2_norm" and "gnorm"."""
+    return bool(re.search(r"grad(ient)?s?\d*norm|^gnorm", "".join(_words(name))))
+
+
+def is_counter(name: str) -> bool:
+    """Whether the column counts steps or epochs."""
+    return counter_rank(name) is not None
 
 
 def counter_rank(name: str) -> int | None:
-    bare = " ".join(word for word in words(name) if word not in ("train", "trainer"))
+    """Returns the name's place in COUNTERS, or None if it is not among them."""
+    bare = " ".join(word for word in _words(name) if word not in ("train", "trainer"))
     return COUNTERS.index(bare) if bare in COUNTERS else None
 
 
 def is_label(name: str) -> bool:
+    """Whether the column's cells say what each row is about."""
     return name.lower() in LABELS
 
 
 def is_nameless(name: str) -> bool:
-    """A column that holds the loss only if no other does, such as TensorBoard's "Value"."""
-    bare = " ".join(words(name))
-    return bool(re.fullmatch(r"value|column \d+", bare)) or (
-        len(words(name)) == 1 and any(has(name, kind) for kind in ("train", "validation", "test"))
-    )
+    """Whether the column holds the loss only if no other does, such as TensorBoard's "Value"."""
+    words = _words(name)
+    if re.fullmatch(r"value|column \d+", " ".join(words)):
+        return True
+    return len(words) == 1 and any(has_word(name, kind) for kind in ("train", "validation", "test"))

@@ -1,67 +1,66 @@
-"""Applies the rules for shapes, in the order of docs/diagnose.md."""
+"""From curves to a pattern: the ordered list of rules, which docs/diagnose.md shows as a table.
 
-import numpy as np
+A rule takes a `Run` and returns a `Match`, or None if it does not fit. Its thresholds stand at
+the top of its file. Beside the files of rules, which the list below names, there are:
 
-from teachsafe.toolkit.diagnose.curves import Curve, Log
-from teachsafe.toolkit.diagnose.rules.climbs import Climbs
-from teachsafe.toolkit.diagnose.rules.evidence import FEWEST_VALUES, Reading, number
-from teachsafe.toolkit.diagnose.rules.progress import Progress
+    trend.py    measures a curve through its noise; read this first
+    run.py      `Run` and `Match`, and the thresholds that several files share
+    remarks.py  what is worth mentioning whatever the pattern
+"""
 
+from collections.abc import Callable
 
-def read_shape(log: Log) -> Reading:
-    broken = _nonfinite(log)
-    train, validation = log.train.finite(), log.validation.finite()
-    climb = Climbs(train, validation, log.unit).read() if len(train) > 1 else None
-    if broken and climb:
-        pattern = "grew, then NaN" if broken.pattern == "sudden NaN" else broken.pattern
-        return Reading(pattern, broken.evidence + climb.evidence)
-    if broken or len(train) < FEWEST_VALUES:
-        return broken or climb or _too_short(train)
-    progress = Progress(train, validation, log.unit)
-    reading = climb or progress.read()
-    return Reading(reading.pattern, reading.evidence + progress.remarks() + _skipped_steps(log))
+from teachsafe.toolkit.diagnose.curves import Log
+from teachsafe.toolkit.diagnose.rules import (
+    blow_ups,
+    nonfinite,
+    progress,
+    relapses,
+    stalls,
+    validation,
+)
+from teachsafe.toolkit.diagnose.rules.remarks import remarks
+from teachsafe.toolkit.diagnose.rules.run import Match, NotFinite, Run
 
-
-def _too_short(train: Curve) -> Reading:
-    needed = f"a shape needs at least {FEWEST_VALUES}"
-    return Reading("too short", [f"Training losses in the log: {len(train)}; {needed}."])
-
-
-def _nonfinite(log: Log) -> Reading | None:
-    found = []
-    for curve in log.watched:
-        bad = np.flatnonzero(~np.isfinite(curve.values))
-        if len(bad):
-            found.append((curve, bad[0], len(bad)))
-    found.sort(key=lambda each: each[0].steps[each[1]])
-    evidence = [
-        f"{curve.name} is {number(curve.values[at])} at {log.unit} {curve.steps[at]:.12g}"
-        + (f", after {number(curve.values[at - 1])}" if at else ", its first value")
-        + f". Not finite: {count} of {len(curve)} values."
-        for curve, at, count in found[:4]
-    ]
-    for norm in log.gradient_norms:
-        zero_steps = log.train.steps[log.train.values == 0]
-        both = np.flatnonzero(~np.isfinite(norm.values) & np.isin(norm.steps, zero_steps))
-        if len(both):
-            where = f"{log.unit} {norm.steps[both[0]]:.12g}"
-            text = f"{norm.name} is {number(norm.values[both[0]])} at {where}, beside a loss of 0."
-            return Reading("hidden NaN", [text, *evidence])
-    if not found:
-        return None
-    finite = np.isfinite(log.train.values)
-    if finite.all():
-        return Reading("NaN beside training", evidence)
-    if not finite[0]:
-        return Reading("NaN from the start", evidence)
-    returns = finite[finite.argmin() :].any()
-    return Reading("NaN comes and goes" if returns else "sudden NaN", evidence)
+# The first rule that fits decides. All but the first see only the finite values.
+RULES: list[Callable[[Run], Match | None]] = [
+    nonfinite.is_not_finite,
+    # Too few values for the rules below.
+    blow_ups.blows_up_at_once,
+    progress.is_too_short,
+    # The training loss leaves the path of a falling curve.
+    blow_ups.diverges,
+    blow_ups.explodes,
+    blow_ups.runs_away_below_zero,
+    relapses.gives_back_its_gain,
+    relapses.swings,
+    relapses.rebounds,
+    # It does not climb. Is anything else wrong?
+    progress.drops_to_zero,
+    progress.ends_at_chance,
+    validation.overfits,
+    validation.validation_rises,
+    validation.validation_is_stuck,
+    progress.learns,
+    # It gains little. That is flat, unless something speaks against it.
+    stalls.stays_at_chance,
+    stalls.only_validation_falls,
+    stalls.both_losses_scatter,
+    stalls.is_too_noisy,
+    stalls.creeps_down,
+    stalls.wanders,
+    stalls.begins_late,
+    stalls.is_flat,
+]
 
 
-def _skipped_steps(log: Log) -> list[str]:
-    return [
-        f"{norm.name} is not finite in {len(norm) - len(norm.finite())} of {len(norm)} rows. "
-        "Under mixed precision a few such steps are normal, and are skipped."
-        for norm in log.gradient_norms
-        if len(norm.finite()) < len(norm)
-    ]
+def find_pattern(log: Log) -> Match:
+    """Returns the match of the first rule that fits. The last rule always does."""
+    run = Run(log)
+    matches = filter(None, (rule(run) for rule in RULES))
+    match = next(matches)
+    if isinstance(match, NotFinite):
+        return nonfinite.add_climb(match, of_finite_values=next(matches))
+    if run.is_short:
+        return match
+    return Match(match.pattern, match.evidence + remarks(run))

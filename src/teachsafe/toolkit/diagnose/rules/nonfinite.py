@@ -1,0 +1,64 @@
+"""The rule for a log that holds NaN or Inf."""
+
+import numpy as np
+
+from teachsafe.toolkit.diagnose.curves import Curve
+from teachsafe.toolkit.diagnose.rules.run import Climb, Match, NotFinite, Run, format_loss
+
+MOST_COLUMNS_NAMED = 4  # A NaN soon reaches every term of a loss. The earliest are what matters.
+
+
+def is_not_finite(run: Run) -> NotFinite | None:
+    """A loss column holds NaN or Inf, or a gradient norm does beside a loss of 0."""
+    broken = [curve for curve in run.log.watched if not np.isfinite(curve.values).all()]
+    broken.sort(key=lambda curve: curve.steps[_first_bad_index(curve)])
+    evidence = [_describe_first_bad_value(run, curve) for curve in broken[:MOST_COLUMNS_NAMED]]
+    if hidden := _describe_hidden_nan(run):
+        return NotFinite("hidden NaN", [hidden, *evidence])
+    return NotFinite(_pattern_of(run.log.train), evidence) if broken else None
+
+
+def add_climb(match: NotFinite, of_finite_values: Match) -> Match:
+    """Adds what the finite values show, if they climb. Such a NaN did not come out of the blue."""
+    if not isinstance(of_finite_values, Climb):
+        return match
+    pattern = "grew, then NaN" if match.pattern == "sudden NaN" else match.pattern
+    return Match(pattern, match.evidence + of_finite_values.evidence)
+
+
+def _pattern_of(train: Curve) -> str:
+    is_finite = np.isfinite(train.values)
+    if is_finite.all():
+        return "NaN beside training"
+    if not is_finite[0]:
+        return "NaN from the start"
+    comes_back = is_finite[_first_bad_index(train) :].any()
+    return "NaN comes and goes" if comes_back else "sudden NaN"
+
+
+def _first_bad_index(curve: Curve) -> int:
+    return int(np.isfinite(curve.values).argmin())
+
+
+def _describe_first_bad_value(run: Run, curve: Curve) -> str:
+    at = _first_bad_index(curve)
+    value, step = format_loss(curve.values[at]), run.format_step(curve.steps[at])
+    before = f"after {format_loss(curve.values[at - 1])}" if at else "its first value"
+    bad_count = len(curve) - len(curve.finite())
+    return (
+        f"{curve.name} is {value} at {step}, {before}. "
+        f"Not finite: {bad_count} of {len(curve)} values."
+    )
+
+
+def _describe_hidden_nan(run: Run) -> str | None:
+    """Hugging Face's Trainer logs 0 in place of a NaN loss. The gradient norm gives it away."""
+    train = run.log.train
+    steps_at_zero = train.steps[train.values == 0]
+    for norm in run.log.gradient_norms:
+        is_hidden = ~np.isfinite(norm.values) & np.isin(norm.steps, steps_at_zero)
+        if is_hidden.any():
+            at = is_hidden.argmax()
+            value, step = format_loss(norm.values[at]), run.format_step(norm.steps[at])
+            return f"{norm.name} is {value} at {step}, beside a loss of 0."
+    return None
