@@ -1,4 +1,4 @@
-"""`teachsafe diagnose`"""
+"""`teachsafe diagnose` reads a training log and says what its shape suggests."""
 
 import argparse
 import json
@@ -13,6 +13,7 @@ PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the arguments of the command."""
     add = parser.add_argument
     add("log", type=Path, metavar="LOG", help=f"CSV, JSON or JSON Lines, to {MAX_MEGABYTES} MB")
     add("--json", action="store_true", help="print the result as JSON")
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Prints the diagnosis of a log, and returns the exit status."""
     plot = arguments.plot
     if plot and plot.suffix.lower() not in PLOT_SUFFIXES:
         raise InputError(f"cannot draw to {plot}; end its name in .png, .svg or .pdf.")

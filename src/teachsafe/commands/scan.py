@@ -1,4 +1,4 @@
-"""`teachsafe scan`"""
+"""`teachsafe scan` finds NaN and Inf in checkpoints."""
 
 import argparse
 import json
@@ -9,6 +9,7 @@ from teachsafe.toolkit.scan import ADVICE, scan
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declares the arguments of the command."""
     parser.add_argument(
         "paths",
         nargs="+",
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Prints the verdicts, and returns the exit status."""
     result = scan(*arguments.paths)
     print(json.dumps(asdict(result), indent=2, default=str) if arguments.json else result)
     unreadable = [file for file in result.files if file.status == "unreadable"]

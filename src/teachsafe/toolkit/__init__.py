@@ -1,1 +1,7 @@
-"""What a learner takes into their own project."""
+"""What a learner takes into their own project, with one entry for each tool.
+
+safe_ops.py  `masked_mean`, `group_mean`, `normalize` and `safe_divide`
+diagnose/    `diagnose`: the shape of a loss curve, and what to try next
+nonfinite/   `find_nonfinite`: the line that made a NaN or Inf
+scan/        `scan`: NaN and Inf in checkpoint files
+"""

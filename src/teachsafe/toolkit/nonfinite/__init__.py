@@ -1,8 +1,11 @@
-"""Names the line whose operation made a loss or a gradient NaN or infinite.
+"""`find_nonfinite` names the line whose operation made a loss or a gradient NaN or infinite.
 
-`tracer` watches every operation and labels each non-finite entry with its cause. `calls` works out
-how labels cross one operation, `labels` stores them, `sites` finds the user's line, and `finding`
-puts the cause that arrived into words.
+tracer.py   watches every operation, and labels each non-finite entry with its cause
+calls.py    works out how labels cross one operation
+causes.py   the ways in which a NaN or Inf can begin
+labels.py   stores the labels
+sites.py    finds the user's line
+finding.py  puts the cause that reached the loss or a gradient into words
 """
 
 import sys

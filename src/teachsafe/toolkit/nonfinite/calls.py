@@ -15,6 +15,7 @@ from teachsafe.core.tensors import tensors_in
 from teachsafe.toolkit.nonfinite.labels import blank, entries
 
 RENAMED = {"to_copy": "to", "safe_softmax": "softmax", "local_scalar_dense": "item"}
+HARMLESS_VALUE = 1 / 64  # Small, positive and exact in every dtype, so few operations fail on it.
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Operand:
 
 
 class Call:
+    """One call of an operation: its name, its input tensors and those that it writes to."""
+
     def __init__(self, func: Any, args: tuple, kwargs: dict[str, Any]) -> None:
         self.func, self.args, self.kwargs = func, args, kwargs
         name = func.overloadpacket.__name__.strip("_")
@@ -48,18 +51,18 @@ class Call:
             return [each if each._base is None else each._base for each in self.written]
         return list(tensors_in(result))
 
-    def inherit(
+    def inherited_labels(
         self, operands: dict[int, Operand], causes: list[int], outputs: dict[int, Tensor]
     ) -> dict[int, Tensor]:
-        """Labels for `outputs`. A bad entry is left at 0 if the call itself made it."""
+        """Returns labels for `outputs`. A bad entry is left at 0 if the call itself made it."""
         labels = {at: blank(values) for at, values in outputs.items()}
         unexplained = {at: ~values.isfinite() for at, values in outputs.items()}
         # First with harmless numbers all round, so that a cause keeps an entry which would have
         # overflowed anyway. Then with the real ones, for damage that depends on them.
-        for tame in (True, False) if causes else ():
-            anyway = self._spoilt(operands, [], tame, outputs)
+        for all_harmless in (True, False) if causes else ():
+            anyway = self._bad_outputs(operands, [], all_harmless, outputs)
             for count, cause in enumerate(causes, 1):
-                spoilt = self._spoilt(operands, causes[:count], tame, outputs)
+                spoilt = self._bad_outputs(operands, causes[:count], all_harmless, outputs)
                 for at, bad in unexplained.items():
                     # If the call cannot be repeated, the earliest cause is the best guess.
                     reached = bad & spoilt[at] & ~anyway[at] if spoilt and anyway else bad.clone()
@@ -69,11 +72,15 @@ class Call:
                     return labels
         return labels
 
-    def _spoilt(
-        self, operands: dict[int, Operand], kept: list[int], tame: bool, outputs: dict[int, Tensor]
+    def _bad_outputs(
+        self,
+        operands: dict[int, Operand],
+        kept: list[int],
+        all_harmless: bool,
+        outputs: dict[int, Tensor],
     ) -> dict[int, Tensor] | None:
         """Which output entries are bad when only the `kept` causes are present."""
-        copies = {key: _repaired(operand, kept, tame) for key, operand in operands.items()}
+        copies = {key: _repaired(operand, kept, all_harmless) for key, operand in operands.items()}
         args, kwargs = tree_map_only(Tensor, lambda t: copies[id(t)], (self.args, self.kwargs))
         if "generator" in kwargs:
             kwargs["generator"] = None
@@ -100,19 +107,19 @@ class Call:
         return list(tensors_in(written))
 
 
-def _repaired(operand: Operand, kept: list[int], tame: bool) -> Tensor:
-    """A copy in which only the `kept` causes are left. `tame` replaces the good entries too."""
+def _repaired(operand: Operand, kept: list[int], all_harmless: bool) -> Tensor:
+    """A copy in which only the `kept` causes are left. The others become finite."""
     copy = operand.tensor.clone()
     values = entries(copy)
     if operand.labels is None:
-        if tame:
-            values.fill_(1 / 64)
+        if all_harmless:
+            values.fill_(HARMLESS_VALUE)
         return copy
-    replaced = torch.ones_like(values, dtype=torch.bool) if tame else operand.labels != 0
+    replaced = torch.ones_like(values, dtype=torch.bool) if all_harmless else operand.labels != 0
     for cause in kept:
         replaced &= operand.labels != cause
-    if tame:
-        values.masked_fill_(replaced, 1 / 64)
+    if all_harmless:
+        values.masked_fill_(replaced, HARMLESS_VALUE)
     else:  # Above 1 and all different, for what a small constant does not suit: acosh, solve.
         noise = 1 + torch.rand(
             values.shape, generator=torch.Generator().manual_seed(0), device="cpu"

@@ -21,7 +21,10 @@ MASK_MAKERS = {"log", "mul", "add", "to"}
 
 @dataclass(frozen=True)
 class Cause:
-    """Equal causes share a label, so a loop does not make thousands of them."""
+    """Where and how a NaN or Inf began.
+
+    Equal causes share a label, so a loop does not make thousands of them.
+    """
 
     site: Site
     kind: str
@@ -29,13 +32,13 @@ class Cause:
     dtype: torch.dtype
     is_mask: bool = False
     mask: "Cause | None" = None  # The mask that this operation misused.
-    given: int = 0  # For an input, the id of `tensor`.
+    tensor_id: int = 0  # For an input, the id of `tensor`.
     tensor: Tensor | None = field(default=None, compare=False)
     largest: float = field(default=0.0, compare=False)  # Of the operation's finite inputs.
 
 
-def given(tensor: Tensor, bad: Tensor, site: Site) -> Cause:
-    """For entries that no operation of the step has made."""
+def from_input(tensor: Tensor, bad: Tensor, site: Site) -> Cause:
+    """Returns the cause of bad entries that no operation of the step has made."""
     values = entries(tensor)
     value = _value(values[bad])
     only_zeros_besides = not values[~bad].any() and not tensor.requires_grad
@@ -43,11 +46,11 @@ def given(tensor: Tensor, bad: Tensor, site: Site) -> Cause:
         value == "-Inf" and (site.op in SOFTMAXES or only_zeros_besides and site.op not in LAYERS)
     ) or (value == "Inf" and values.ndim == 0 and site.op in ("where", "index_put", "masked_fill"))
     whole = tensor if tensor._base is None else tensor._base
-    return Cause(site, "input", value, values.dtype, is_mask, given=id(whole), tensor=whole)
+    return Cause(site, "input", value, values.dtype, is_mask, tensor_id=id(whole), tensor=whole)
 
 
-def made(call: Call, inputs: list[Tensor], bad_values: Tensor, site: Site) -> Cause:
-    """For entries that `call` made out of good ones."""
+def from_operation(call: Call, inputs: list[Tensor], bad_values: Tensor, site: Site) -> Cause:
+    """Returns the cause of bad entries that `call` made out of good ones."""
     value = _value(bad_values)
     sizes = [entries(each).nan_to_num(0, 0, 0).abs() for each in inputs]
     largest = max((size.max().item() for size in sizes if size.numel()), default=0.0)

@@ -70,6 +70,7 @@ class Finding:
 
 
 def describe(cause: Cause, models: Models, loss_is_finite: bool) -> Finding:
+    """Returns the finding for a cause. `models` give names to its layer and its tensor."""
     site = cause.site
     phase = "input" if cause.kind == "input" else site.phase
     text, section = _advice(cause, models)

@@ -24,32 +24,37 @@ def entries(tensor: Tensor) -> Tensor:
 
 
 def is_finite(tensor: Tensor) -> bool:
+    """Whether the tensor holds no NaN or Inf, whatever its layout."""
     values = entries(tensor)
     # A finite sum settles it, several times faster than isfinite.
     return math.isfinite(values.sum().item()) or bool(values.isfinite().all())
 
 
 def blank(values: Tensor) -> Tensor:
+    """Returns labels for `values` that name no cause."""
     return torch.zeros(values.shape, dtype=torch.int32, device=values.device)
 
 
 def distinct(labels: Tensor) -> list[int]:
+    """Returns each label that occurs, in order, without 0."""
     return [label for label in labels.flatten().bincount().nonzero().flatten().tolist() if label]
 
 
 class Labels:
-    """Kept per block of memory, so that views, in-place writes and saved tensors all agree."""
+    """Stores labels per block of memory, so that views, writes and saved tensors all agree."""
 
     def __init__(self) -> None:
         self._blocks = WeakIdKeyDictionary()
 
     def read(self, values: Tensor) -> Tensor:
+        """Returns the label of each entry of `values`."""
         if values.untyped_storage() not in self._blocks:
             return blank(values)
         # An entry may have been overwritten with a good number since it was labelled.
         return self._beside(values) * ~values.isfinite()
 
     def write(self, values: Tensor, labels: Tensor) -> None:
+        """Stores a label for each entry of `values`."""
         self._beside(values).copy_(labels)
 
     def _beside(self, values: Tensor) -> Tensor:

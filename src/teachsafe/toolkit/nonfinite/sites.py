@@ -17,6 +17,8 @@ USER, LIBRARY, TORCH = range(3)
 
 @dataclass(frozen=True)
 class Site:
+    """An operation, and the line and the layer that called it."""
+
     op: str
     filename: str
     lineno: int
@@ -27,15 +29,18 @@ class Site:
 
 
 class Locator:
+    """Finds the site of each operation, and remembers it for the backward pass."""
+
     def __init__(self, entry: FrameType) -> None:
         """`entry` is the frame of `find_nonfinite`. Its caller is named when no other line is."""
         self._entry = entry
         self.caller = _site("step", entry.f_back or entry, None)
         self.models: dict[int, nn.Module] = {}  # The outermost modules that ran, by id.
-        self._unsigned: list[tuple[Tensor, Site]] = []
+        self._untagged: list[tuple[Tensor, Site]] = []
 
     def locate(self, op: str, frame: FrameType | None) -> Site:
-        self._sign_nodes()
+        """Returns the site of the operation that is running in `frame`."""
+        self._tag_nodes()
         lines: dict[int, FrameType] = {}
         modules, recomputing = [], False
         while frame and frame is not self._entry and frame.f_code.co_name != "_engine_run_backward":
@@ -62,12 +67,12 @@ class Locator:
         return replace(site, op=op, module=module) if recomputing else replace(site, phase=phase)
 
     def remember(self, outputs: list[Tensor], site: Site) -> None:
-        """Autograd gives `outputs` their nodes only after we return, so they are signed later."""
-        self._unsigned = [(output, site) for output in outputs]
+        """Keeps `site` for the autograd nodes of `outputs`, which exist only after we return."""
+        self._untagged = [(output, site) for output in outputs]
 
-    def _sign_nodes(self) -> None:
-        while self._unsigned:
-            output, site = self._unsigned.pop()
+    def _tag_nodes(self) -> None:
+        while self._untagged:
+            output, site = self._untagged.pop()
             node: Any = output.grad_fn
             if node is not None:
                 node.metadata.setdefault(KEY, site)

@@ -16,6 +16,8 @@ from teachsafe.toolkit.nonfinite.sites import Locator, Site
 
 
 class Tracer(TorchDispatchMode):
+    """While it is entered, sees every operation and keeps the labels up to date."""
+
     def __init__(self, locator: Locator) -> None:
         super().__init__()
         self.leaves: set[Tensor] = set()  # A reentrant checkpoint keeps these out of the graph.
@@ -63,21 +65,25 @@ class Tracer(TorchDispatchMode):
             labels = self._labels.read(values)
             unlabelled = ~values.isfinite() & (labels == 0)
             if unlabelled.any():
-                labels.masked_fill_(unlabelled, self._label(causes.given(tensor, unlabelled, site)))
+                labels.masked_fill_(
+                    unlabelled, self._label(causes.from_input(tensor, unlabelled, site))
+                )
         return Operand(tensor.clone() if copy else tensor, labels)
 
     def _explain(
         self, call: Call, operands: dict[int, Operand], spoilt: dict[int, Tensor], site: Site
     ) -> None:
         suspects = [self._label(cause) for cause in self._causes_in(operands.values())]
-        for at, labels in call.inherit(operands, suspects, spoilt).items():
+        for at, labels in call.inherited_labels(operands, suspects, spoilt).items():
             values = spoilt[at]
             for label in distinct(labels):
                 if taken := causes.taken_over(self._cause_of[label], values, site):
                     self._relabel(labels, taken[1] & (labels == label), taken[0])
             own = ~values.isfinite() & (labels == 0)
             if own.any():
-                cause = causes.made(call, [o.tensor for o in operands.values()], values[own], site)
+                cause = causes.from_operation(
+                    call, [o.tensor for o in operands.values()], values[own], site
+                )
                 if cause.kind == "constant" and not cause.is_mask:
                     back = [self._escaped[n] for n in map(str, call.numbers) if n in self._escaped]
                     cause = back[0] if back else cause

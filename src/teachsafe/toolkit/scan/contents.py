@@ -22,6 +22,8 @@ Children = Iterable[tuple[Any, Any]]  # (key, value); a key of None adds nothing
 
 @dataclass(frozen=True)
 class Found:
+    """A tensor, array or number in a checkpoint, with its name there."""
+
     path: str
     count: Count | None  # None for a tensor on the meta device, which has no values.
     plain_number: bool = False
@@ -33,8 +35,9 @@ def contents(
     inside: Callable[[bytes], Iterable[Found]],
     name: str = "",
 ) -> Iterator[Found]:
-    """Depth first, in the file's order. A container that is reached twice is entered once.
+    """Yields every tensor, array and non-finite number under `root`, in the file's order.
 
+    A container that is reached twice is entered once.
     `storage` finds a tensor's numbers by their key, and `inside` looks into a string of bytes.
     """
 

@@ -1,4 +1,4 @@
-"""Reads the values in a checkpoint without PyTorch, a piece at a time, and runs none of it."""
+"""The error for a checkpoint that cannot be checked."""
 
 
 class Unreadable(Exception):

@@ -1,4 +1,4 @@
-"""The three layouts: PyTorch's zip, PyTorch's older stream of pickles, and safetensors."""
+"""Reads the three formats: PyTorch's zip, its older stream of pickles, and safetensors."""
 
 import io
 import json
@@ -37,7 +37,7 @@ ALWAYS_FINITE = {"F4", "F6_E2M3", "F6_E3M2"}  # Under a byte each, with no code 
 
 
 def read(file: IO[bytes]) -> Iterator[Found]:
-    """Everything in the file. The layout is told from the first bytes, not from the name."""
+    """Yields everything in the file. Its first bytes tell the format, not its name."""
     head = file.read(64)
     length = file.seek(0, os.SEEK_END)
     file.seek(0)
@@ -62,13 +62,13 @@ def _is_legacy(raw: bytes) -> bool:
     return LEGACY_MAGIC.to_bytes(10, "little") in raw[:24] or b"%dL" % LEGACY_MAGIC in raw[:30]
 
 
-def _inside(raw: bytes) -> Iterator[Found]:
+def _read_nested(raw: bytes) -> Iterator[Found]:
     """Some modules save their extra state into a buffer: a checkpoint within the checkpoint."""
     if _is_legacy(raw) or raw.startswith(b"PK\x03\x04") and b"/data.pkl" in raw[:300]:
         yield from read(io.BytesIO(raw))
 
 
-def _stretch(file: IO[bytes], start: int, length: int, byte_order: str = "<") -> Storage:
+def _storage_in(file: IO[bytes], start: int, length: int, byte_order: str = "<") -> Storage:
     def read_part(offset: int, size: int) -> bytes:
         file.seek(start + offset)
         raw = file.read(size)
@@ -91,20 +91,20 @@ def _read_zip(file: IO[bytes]) -> Iterator[Found]:
         if entry.compress_type != zipfile.ZIP_STORED:
             return archive.open(entry), 0
         # Read in place, because zipfile seeks slowly and insists on a checksum.
-        header = _stretch(file, entry.header_offset, 30).read(0, 30)
+        header = _storage_in(file, entry.header_offset, 30).read(0, 30)
         signature, name_length, extra_length = struct.unpack("<4s22xHH", header)
         if signature != b"PK\x03\x04":
             raise Unreadable(CUT_SHORT)
         return file, entry.header_offset + 30 + name_length + extra_length
 
     big = f"{top}/byteorder" in names and (
-        _stretch(*open_entry(f"{top}/byteorder"), 3).read(0, 3) == b"big"
+        _storage_in(*open_entry(f"{top}/byteorder"), 3).read(0, 3) == b"big"
     )
 
     @lru_cache(maxsize=1)
     def storage(*parts: str) -> Storage:
         name = "/".join(parts)
-        return _stretch(*open_entry(name), archive.getinfo(name).file_size, ">" if big else "<")
+        return _storage_in(*open_entry(name), archive.getinfo(name).file_size, ">" if big else "<")
 
     # TorchScript keeps some tensors, and all those of a frozen module, as constants.
     for folder, label in [(f"{top}/data", ""), (f"{top}/constants", "constants")]:
@@ -117,7 +117,7 @@ def _read_zip(file: IO[bytes]) -> Iterator[Found]:
         for key, wanted in unpickler.storages.items():
             if storage(folder, key).length < wanted.size * width_of(wanted.dtype or "uint8"):
                 raise Unreadable(CUT_SHORT)
-        yield from contents(root, partial(storage, folder), _inside, label)
+        yield from contents(root, partial(storage, folder), _read_nested, label)
     for entry in archive.infolist():
         if entry.CRC and _checksum(storage(entry.filename)) != entry.CRC:  # 0: saved without one.
             raise Unreadable("its checksum is wrong; copy it again or use an earlier one")
@@ -142,14 +142,14 @@ def _read_legacy(file: IO[bytes], length: int) -> Iterator[Found]:
     for key in keys:
         wanted = unpickler.storages[key]
         size = wanted.size * width_of(wanted.dtype or "uint8")
-        stated = int.from_bytes(_stretch(file, at, 8).read(0, 8), "little")
-        storages[key] = _stretch(file, at + 8, size)
+        stated = int.from_bytes(_storage_in(file, at, 8).read(0, 8), "little")
+        storages[key] = _storage_in(file, at + 8, size)
         at += 8 + size
         if stated != wanted.size or at > length:
             raise Unreadable(CUT_SHORT)
     if at < length:
         raise Unreadable("more data follows the checkpoint; save one checkpoint to a file")
-    yield from contents(root, storages.__getitem__, _inside)
+    yield from contents(root, storages.__getitem__, _read_nested)
 
 
 def _read_safetensors(file: IO[bytes], length: int) -> Iterator[Found]:
@@ -168,7 +168,7 @@ def _read_safetensors(file: IO[bytes], length: int) -> Iterator[Found]:
         dtype = SAFETENSORS_TYPES.get(entry["dtype"], entry["dtype"])
         if size * width_of(dtype) != end - begin:
             raise Unreadable(CUT_SHORT)
-        storage = _stretch(file, start + begin, end - begin)
+        storage = _storage_in(file, start + begin, end - begin)
         yield Found(name, count(storage, dtype, 0, (size,), (1,)))
     if at != length:
         raise Unreadable(CUT_SHORT)

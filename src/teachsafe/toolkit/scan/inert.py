@@ -75,6 +75,8 @@ class StorageKey(NamedTuple):
 
 # The pure Python unpickler: the one in C reserves whatever memory a damaged index asks for.
 class InertUnpickler(pickle._Unpickler):
+    """Loads a pickle as stand-ins, and notes which storages it refers to."""
+
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(_Limited(file), encoding="latin1")
         self.storages: dict[str, StorageKey] = {}

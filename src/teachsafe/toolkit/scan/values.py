@@ -63,6 +63,7 @@ class Storage:
 
 
 def width_of(dtype: str) -> int:
+    """Returns the bytes per entry of this type, or raises Unreadable."""
     if dtype not in WIDTHS:
         raise Unreadable(f"it holds the unknown type {dtype}; check it with the tool that wrote it")
     return WIDTHS[dtype]
@@ -71,7 +72,7 @@ def width_of(dtype: str) -> int:
 def count(
     storage: Storage, dtype: str, offset: int, shape: tuple[int, ...], strides: tuple[int, ...]
 ) -> Count:
-    """Only the tensor's own entries count: a slice is saved with all of its parent's storage."""
+    """Counts NaN and Inf in a tensor's own entries, not in the storage that a slice comes with."""
     width, size = width_of(dtype), math.prod(shape)
     if not all(isinstance(each, int) and each >= 0 for each in (offset, *shape, *strides)):
         raise Unreadable(CUT_SHORT)
@@ -101,6 +102,7 @@ def count(
 
 
 def count_array(values: np.ndarray) -> Count:
+    """Counts NaN and Inf in an array that is already in memory."""
     nan = np.isnan(values)
     return Count(values.size, int(nan.sum()), int((np.isinf(values) & ~nan).sum()))
 
