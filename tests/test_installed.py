@@ -14,7 +14,7 @@ import pytest
 import torch
 
 from project import ROOT, missing, text_of
-from teachsafe.grading.isolation import missing_protections
+from teachsafe.grading.sandbox.isolation import missing_protections
 
 PROBE = """
 import teachsafe, torch

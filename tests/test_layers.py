@@ -7,6 +7,8 @@ import pytest
 from project import ROOT, text_of
 
 LAYERS = ["core", "toolkit", "lab", "checks", "grading"]
+GRADING_STAGES = ["notebooks", "intake", "sandbox", "marking", "records", "reports", "sheets"]
+SHARED_BY_STAGES = ["limits", "remarks", "quick_imports"]
 IN_COLAB = {"torch", "numpy", "matplotlib", "sklearn", "pandas", "safetensors", "ipywidgets"}
 IN_COLAB |= {"IPython", "jinja2", "markupsafe", "charset_normalizer", *sys.stdlib_module_names}
 
@@ -29,6 +31,20 @@ def test_imports_point_one_way(layer):
             assert not rest or rest[0] in allowed, (file, rest)
         elif layer != "grading":
             assert package in IN_COLAB or (package, rest[:1]) == ("google", ["colab"]), file
+
+
+@pytest.mark.parametrize("stage", GRADING_STAGES)
+def test_a_stage_of_grading_imports_only_the_stages_before_it(stage):
+    allowed = {*GRADING_STAGES[: GRADING_STAGES.index(stage) + 1], *SHARED_BY_STAGES}
+    for file, name in imports(f"grading/{stage}"):
+        assert name[:2] != ["teachsafe", "grading"] or name[2] in allowed, (file, name)
+
+
+def test_the_pipeline_starts_without_waiting_for_torch_or_nbgrader():
+    program = (
+        "import sys, teachsafe.grading.pipeline; print({'torch', 'nbgrader'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
 
 
 def test_gpu_tests_need_only_torch_and_pytest():

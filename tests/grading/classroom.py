@@ -10,14 +10,17 @@ import sysconfig
 import zipfile
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 sys.path.append(str(ROOT / "tests" / "checks"))
 
 from safe_ops_answers import BASE, RIGHT, WRONG, source  # noqa: E402, F401
 
-from teachsafe.grading.isolation import missing_protections  # noqa: E402
+from teachsafe.grading.sandbox.isolation import missing_protections  # noqa: E402
 
 ISOLATION = ["--no-isolation"] if missing_protections() else []
+needs_isolation = pytest.mark.skipif(bool(ISOLATION), reason="needs Linux with Landlock")
 
 QUESTIONS = list(BASE)
 SOLVED = {name: source(name, body) for name, body in BASE.items()}

@@ -1,7 +1,6 @@
-"""`teachsafe grade`"""
+"""`teachsafe grade`: checks the call, and hands it to the grading pipeline."""
 
 import argparse
-import contextlib
 import math
 import os
 from datetime import datetime
@@ -9,7 +8,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from teachsafe.core.errors import InputError
-from teachsafe.grading.quick_imports import quick_imports
 
 DEFAULT_TIMEOUT = 30.0
 
@@ -29,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_check_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the options that `grade` and `gradescope` share."""
     about = "seconds for one cell or one question (default: %(default)g)"
     parser.add_argument("--timeout", metavar="S", type=seconds, default=DEFAULT_TIMEOUT, help=about)
     parser.add_argument("--seed", metavar="N", type=seed, help="of the inputs (default: random)")
@@ -54,49 +53,35 @@ def seed(text: str) -> int:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Imports wait until here so that --help is quick, and a wrong call is refused quickly.
     if not find_spec("nbgrader"):
         raise ModuleNotFoundError(name="nbgrader")
-    from teachsafe.grading.collect import collect
-    from teachsafe.grading.sandbox import Sandbox
-    from teachsafe.grading.sheets import read_sheet
-    from teachsafe.grading.store import Store
-    from teachsafe.grading.template import load_template
+    from teachsafe.grading import pipeline  # Not at the top, so that --help needs no extra.
 
-    _check(arguments)
-    name, out = arguments.assignment, arguments.out
-    template = load_template(name)
-    sheet = arguments.sheet and read_sheet(arguments.sheet, name, arguments.column)
-    with contextlib.ExitStack() as stack:
-        submissions = collect(arguments.paths, out, stack)
-        sandbox = Sandbox(name, template.course_modules, isolated=not arguments.no_isolation)
-        stack.callback(sandbox.close)
-
-        with quick_imports():
-            from teachsafe.checks.devices import gpus_present
-            from teachsafe.grading.batch import Batch
-            from teachsafe.grading.marking import Marker
-
-        sandbox.gpus = tuple(gpus_present())
-        if arguments.require_gpu and not sandbox.gpus:
-            raise InputError("PyTorch finds no GPU here; grade on one, or leave out --require-gpu.")
-        store = Store(out, name, arguments.seed, stack)
-        sandbox.probe()
-        batch = Batch(
-            template, store, Marker(sandbox, store.seed, arguments.timeout), arguments.due
-        )
-        count = batch.grade(submissions, arguments.jobs or _cores())
-        lines = batch.publish({submission.student for submission in submissions}, sheet)
-    print(f"Ran {count} new or changed notebook{'s' * (count != 1)}.", *lines, sep="\n")
+    _refuse_wrong_call(arguments)
+    options = pipeline.Options(
+        assignment=arguments.assignment,
+        paths=arguments.paths,
+        out=arguments.out,
+        jobs=arguments.jobs or _cores(),
+        timeout=arguments.timeout,
+        seed=arguments.seed,
+        due=arguments.due,
+        sheet=arguments.sheet,
+        column=arguments.column,
+        isolated=not arguments.no_isolation,
+        require_gpu=arguments.require_gpu,
+    )
+    print(*pipeline.grade_class(options), sep="\n")
+    out = options.out
     print(f"Grades: {out / 'grades.csv'}\nClass report: {out / 'report.html'}")
-    if sheet:
+    if options.sheet:
         print(f"To import: {out / 'lms-import.csv'}")
     return 0
 
 
-def _check(arguments: argparse.Namespace) -> None:
-    from teachsafe.grading.isolation import readable_paths
-    from teachsafe.grading.store import OUTPUTS
+def _refuse_wrong_call(arguments: argparse.Namespace) -> None:
+    from teachsafe.grading.records.store import OUTPUTS
+    from teachsafe.grading.sandbox.isolation import readable_paths
 
     if arguments.jobs is not None and arguments.jobs < 1:
         raise InputError("--jobs must be at least 1; leave it out to use every core.")

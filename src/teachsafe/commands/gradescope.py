@@ -1,12 +1,12 @@
-"""`teachsafe gradescope`"""
+"""`teachsafe gradescope`: writes the autograder zip for an assignment."""
 
 import argparse
 from pathlib import Path
 
 from teachsafe.commands.grade import add_check_arguments
 from teachsafe.core.errors import InputError
-from teachsafe.grading.gradescope_zip import write_autograder
-from teachsafe.grading.template import load_template
+from teachsafe.grading.gradescope.autograder import write_autograder
+from teachsafe.grading.notebooks.handout import Role, load_handout
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,11 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    template = load_template(arguments.assignment)
-    target = arguments.out or Path(f"{template.assignment}-autograder.zip")
+    handout = load_handout(arguments.assignment)
+    target = arguments.out or Path(f"{handout.assignment}-autograder.zip")
     if target.suffix.lower() != ".zip":
         raise InputError(f"{target} is not the name of a zip; give --out a name that ends in .zip.")
-    write_autograder(target, template, arguments.timeout, arguments.seed)
-    points = sum(slot.points for slot in template.slots if slot.role == "test")
+    write_autograder(target, handout, arguments.timeout, arguments.seed)
+    points = sum(slot.points for slot in handout.with_role(Role.TEST))
     print(f"wrote {target}; upload it to a programming assignment of {points:g} autograder points")
     return 0

@@ -1,9 +1,9 @@
-"""`teachsafe release`"""
+"""`teachsafe release`: makes the students' notebooks from the solutions."""
 
 import argparse
 from pathlib import Path
 
-from teachsafe.grading.release import release
+from teachsafe.grading.notebooks.release import release
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def quick_imports() -> Iterator[None]:
+    """Rests the garbage collector inside the block."""
     gc.disable()
     try:
         yield

@@ -14,7 +14,7 @@ from assignment_rules import (
 from project import ROOT, pages, text_of
 from teachsafe.checks import engine
 from teachsafe.core.errors import InputError
-from teachsafe.grading.release import release
+from teachsafe.grading.notebooks.release import release
 
 every_assignment = pytest.mark.parametrize("name", engine.assignment_names())
 

@@ -1,0 +1,14 @@
+"""Runs students' code in a confined process. docs/isolation.md says what that prevents.
+
+In the grader:
+
+    launcher.py     `Sandbox`, the entry point: starts a process for each job
+    process.py      listens to one such process, and holds it to its limits
+
+In the processes that it starts:
+
+    server.py       imports the libraries once, and forks a worker for each job
+    worker.py       locks itself in, runs the cells and observes the answers
+    namespace.py    stands in for what a notebook expects of Colab
+    isolation.py    Landlock and seccomp
+"""
