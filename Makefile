@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: book lint test test-full clean
+.PHONY: book lint quick test test-full clean
 
 book: .venv/ready
 	$(BIN)/jupyter-book build . --warningiserror --keep-going
@@ -12,6 +12,10 @@ lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# For the edit-and-test loop: no site, and no test marked slow.
+quick: lint
+	$(PYTEST) --ignore tests/site -m "not slow and not full"
 
 test: lint book .venv-colab/ready
 	$(PYTEST)

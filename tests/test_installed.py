@@ -16,6 +16,8 @@ import torch
 from project import ROOT, missing, text_of
 from teachsafe.grading.sandbox.isolation import missing_protections
 
+pytestmark = pytest.mark.slow
+
 PROBE = """
 import teachsafe, torch
 x = torch.zeros(2, requires_grad=True)
