@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import time
 import zipfile
 from pathlib import Path
 
@@ -91,6 +92,13 @@ def write_zip(path, files):
 def read_csv(path, key="student"):
     with open(path, encoding="utf-8", newline="") as table:
         return {row[key]: row for row in csv.DictReader(table)}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def grade_command(*arguments):

@@ -5,7 +5,6 @@ import json
 import socket
 import subprocess
 import sys
-import time
 import urllib.request
 
 import psutil
@@ -18,6 +17,7 @@ from classroom import (
     needs_isolation,
     read_csv,
     solved,
+    wait_until,
     write_files,
     write_zip,
     wrong,
@@ -32,13 +32,6 @@ PARTIAL = solved(masked_mean=wrong("masked no guard"))
 
 def grade(*arguments):
     return main(["grade", "safe_ops", *map(str, arguments)])
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 def gone(process):

@@ -40,6 +40,7 @@ class Process:
         self._lines: queue.SimpleQueue[bytes | Stopped] = queue.SimpleQueue()
         self._watched = time.monotonic()
         self._last_queued = 0.0
+        self._passed_limit = ""
         threading.Thread(target=self._listen, args=[results], daemon=True).start()
 
     def start_clock(self, seconds: float) -> None:
@@ -55,7 +56,7 @@ class Process:
             except queue.Empty:
                 line = b""
             if isinstance(line, Stopped):
-                raise line
+                raise Stopped("limit", self._passed_limit) if self._passed_limit else line
             if time.monotonic() - self._watched >= WATCH_SECONDS:
                 self._watch()
                 self._watched = time.monotonic()
@@ -90,13 +91,18 @@ class Process:
         queued = self._time_queued() - self._queued_at_start
         if max(passed - queued, passed / MOST_SLOWDOWN) > self._seconds:
             raise Stopped("timeout", f"did not finish within {self._seconds:g} s")
+        # The lines that it sent before are still received, so the blame falls on what was running.
+        if not self._passed_limit and (limit := self._limit_passed()):
+            self._passed_limit = limit
+            self.kill()
+
+    def _limit_passed(self) -> str:
         with contextlib.suppress(psutil.Error):
             if self._process.memory_info().rss > RESIDENT_BYTES:
-                raise Stopped("limit", "used too much memory")
+                return "used too much memory"
             if self._process.num_threads() > limits.THREADS:
-                raise Stopped("limit", "started too many threads")
-        if _too_full(self._scratch):
-            raise Stopped("limit", "wrote too much to disk")
+                return "started too many threads"
+        return "wrote too much to disk" if _too_full(self._scratch) else ""
 
     def _time_queued(self) -> float:
         """The seconds that it has waited for a core, which only Linux tells."""
