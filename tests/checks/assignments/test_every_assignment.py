@@ -1,6 +1,7 @@
 """What every assignment must keep to. docs/adding-an-assignment.md lists it for authors."""
 
 import shutil
+from importlib.util import find_spec
 
 import nbformat
 import pytest
@@ -51,6 +52,13 @@ def test_each_named_mistake_has_an_entry_and_each_entry_is_used(name):
 @every_assignment
 def test_every_mistake_points_to_a_heading_of_the_book(name):
     assert headings_not_in_the_book(name) == []
+
+
+@every_assignment
+def test_its_slow_imports_exist(name):
+    # The grader passes over one that it cannot import, so a typo would only make it slower.
+    modules = engine.slow_imports_of(name)
+    assert isinstance(modules, tuple) and all(map(find_spec, modules))
 
 
 @every_assignment

@@ -1,4 +1,4 @@
-"""The capstone: six broken training scripts. Their data is in lab/mystery_data.py.
+"""The capstone: six broken training scripts. Their data and pass marks are in lab/mysteries/.
 
 mysteries.py  repair each script: six questions of one pattern
 causes.py     name each cause. Reading it spoils all six.

@@ -33,10 +33,26 @@ class Operation:
 
 @dataclass(frozen=True)
 class Call:
-    """The arguments of one call, and what is checked about it."""
+    """The arguments of one call, and what is checked about it.
+
+    `about` says what is special in the call, which helps the judge to name a mistake:
+
+        plain       nothing
+        broadcast   the mask is smaller than the values
+        mask dtype  the mask is not bool
+        empty       a slice or group has nothing to average
+        padding     unselected entries hold NaN or Inf
+        nan         an entry that counts is NaN
+        constant    a slice has no spread
+        single      a slice has one element
+        large       a sum or square passes the largest float16
+        many        a count has more digits than the dtype
+        offset      the mean is far larger than the spread
+        coarse      the dtype cannot hold the mean
+    """
 
     operation: Operation
-    about: str  # What is special in it, which helps the judge to name a mistake.
+    about: str
     data: ndarray  # The first argument, which gets the gradient.
     mask_or_index: tuple[ndarray, str] | None = None  # With its dtype.
     positional: tuple[int, ...] = ()

@@ -58,10 +58,8 @@ def lookalikes(values: ndarray, index: ndarray, size: int) -> Lookalikes:
     yield NamedMistake("no_division"), total
     yield NamedMistake("count_off_by_one"), total / (count + 1)
     yield NamedMistake("count_over_everything"), total / max(len(values), 1)
-    yield (
-        NamedMistake("first_column_only"),
-        total / count.clip(1) * (np.arange(total.shape[1]) == 0),
-    )
+    is_first_column = np.arange(total.shape[1]) == 0
+    yield NamedMistake("first_column_only"), total / count.clip(1) * is_first_column
     last = np.zeros_like(total)
     last[index.astype(int)] = values
     yield NamedMistake("rows_overwritten"), last

@@ -87,11 +87,9 @@ def lookalikes(values: ndarray, mask: ndarray, dim: int | None = None) -> Lookal
     yield NamedMistake("divides_by_length"), np.where(selected, values, 0).mean(dim)
     yield NamedMistake("no_division"), total
     yield NamedMistake("count_off_by_one"), total / (count + 1)
+    unselected_total = np.where(selected, 0, values).sum(dim)
     for counted in ~selected, selected:
-        yield (
-            NamedMistake("mask_inverted"),
-            np.where(selected, 0, values).sum(dim) / counted.sum(dim).clip(1),
-        )
+        yield NamedMistake("mask_inverted"), unselected_total / counted.sum(dim).clip(1)
     if (values == 0).any():
         yield NamedMistake("zeros_not_counted"), total / (selected & (values != 0)).sum(dim).clip(1)
     if mask.shape != values.shape:
