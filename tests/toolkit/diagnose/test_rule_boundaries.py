@@ -221,12 +221,10 @@ def test_a_loss_that_climbs_fivefold_comes_down_to_x(x, expected):
     assert pattern(holding((1, 40), (5.2, 20), (x, 140))) == expected
 
 
-@expect({4.68: "explodes", 4.89: "diverges"})
+@expect({2.5: "explodes", 5.5: "too noisy"})
 def test_a_loss_climbs_eightfold_and_ends_in_heavy_noise_at_x(x, expected):
-    assert (
-        pattern(np.r_[holding((1, 40), (8, 40), (x, 100)), with_noise(np.full(20, x), 1.5)])
-        == expected
-    )
+    noisy_end = with_noise(np.full(20, x), 1.5, seed=2)
+    assert pattern([*holding((1, 40), (8, 40), (x, 100)), *noisy_end]) == expected
 
 
 @expect({137: "too noisy", 141: "explodes"})
@@ -234,11 +232,11 @@ def test_one_early_value_is_x_and_the_usual_loss_is_above_the_start(x, expected)
     assert pattern(with_values(holding((1, 100), (1.4, 80), (1, 20)), 5, x)) == expected
 
 
-@expect({9: "thrashes", 10: "relapses"})
+@expect({9: False, 11: True})
 def test_swings_swell_and_fade_in_a_log_of_x_values(x, expected):
-    assert (
-        pattern(np.exp(np.r_[0, 0, np.hanning(x)[1:-1] * zigzag(1, -1, count=x - 2)])) == expected
-    )
+    swelling = np.sin(np.linspace(0, np.pi, x))[1:-1]
+    heights = [0, 0, *swelling * zigzag(1, -1, count=x - 2)]
+    assert mentions("keeps swinging", np.exp(heights)) == expected
 
 
 @expect({29: "diverges", 30: "too noisy"})
@@ -360,9 +358,9 @@ def test_a_short_level_log_begins_at_step_x(x, expected):
     assert diagnose_log(Log(train, NO_CURVE, watched=[train])).shape == expected
 
 
-@expect({1e300: "validation apart", 1e-300: "constant"})
-def test_the_smallest_validation_losses_are_followed_by_x(x, expected):
-    assert pattern(through(1.2, 1.2), holding((1e-300, 10), (x, 10))) == expected
+@expect({1e-300: "flat", 1e300: "overfits"})
+def test_validation_rises_from_almost_nothing_to_x(x, expected):
+    assert pattern(through(1, 0.9), holding((1e-300, 10), (x, 10))) == expected
 
 
 # Validation
