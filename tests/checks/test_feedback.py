@@ -3,11 +3,13 @@
 import re
 
 import pytest
+from classroom import ISOLATION, solved, write_files, wrong
 from extra_assignments import installed
 
 from teachsafe.checks import engine
 from teachsafe.checks.feedback import FeedbackError
 from teachsafe.checks.model import Mistake
+from teachsafe.cli import main
 from teachsafe.core.links import Section
 
 # The answer names its own mistake.
@@ -129,6 +131,16 @@ def test_a_placeholder_without_a_value_is_not_charged_to_the_student(load):
     question = load(FEEDBACK.replace("{count}", "{total}"))
     with pytest.raises(FeedbackError, match="feedback.toml .* 'own' has the placeholder {total}"):
         mistakes_of(question, name="own", count="7")
+
+
+@pytest.mark.slow
+def test_a_missing_entry_stops_grade_instead_of_costing_points(tmp_path, monkeypatch, capsys):
+    monkeypatch.delitem(engine.questions_of("safe_ops")[0].mistakes, "zero_count")
+    notebook = solved(masked_mean=wrong("masked no guard"))
+    folder, out = write_files(tmp_path / "in", {"ada.ipynb": notebook}), tmp_path / "out"
+    assert main(["grade", "safe_ops", str(folder), "--out", str(out), *ISOLATION]) == 2
+    assert "has no mistake 'zero_count'" in capsys.readouterr().err
+    assert not (out / "grades.csv").exists()
 
 
 def test_malformed_data_is_still_the_students(load):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from teachsafe.checks import engine
+from teachsafe.checks.feedback import FeedbackError
 from teachsafe.checks.model import AspectResult, Case, Mistake, Question, Result
 from teachsafe.grading import limits
 from teachsafe.grading.marking.exam import Exam
@@ -52,6 +53,8 @@ def _judge_answer(
         return result, [f"{name} {stop}"]
     try:
         result = engine.score(question, cases, outcomes)
+    except FeedbackError:
+        raise  # The assignment's fault, which must not become a student's 0.
     except Exception as error:  # The data can have any form, and must not stop the class.
         result = _no_points(question, cases, Mistake("unreadable", "The result cannot be read."))
         return result, [f"the results of {name} could not be judged ({type(error).__name__})"]
