@@ -10,7 +10,10 @@ from project import quick_and_sweep
 from teachsafe.checks import engine
 
 QUESTIONS = {question.id: question for question in engine.questions_of("safe_ops")}
-SEEDS = quick_and_sweep(range(3), range(3, 103))
+SEEDS = [
+    *quick_and_sweep([0], range(3, 103)),
+    pytest.param([1, 2], marks=pytest.mark.slow, id="more"),
+]
 
 
 def evaluate(name, body, seed=0):
