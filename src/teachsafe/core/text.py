@@ -15,9 +15,6 @@ SAMPLE_BYTES = 1
 
 def decode(data: bytes) -> str:
     """Reads UTF-8, UTF-16 or UTF-32, with or without a byte order mark, or else Windows-1252."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        # The mark settles it, even if a crash has cut the file off within a character.
-        return data.decode(json.detect_encoding(data), errors="replace")
     data = data.removeprefix(codecs.BOM_UTF8)
     readings = from_bytes(
         data,

@@ -36,8 +36,12 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _as_text(data: bytes) -> str:
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if is_utf16 and len(data) % 2:
+        data = data[:-1]  # A log that is still being written can end within a character.
     text = decode(data).rstrip(PADDING)
-    if _is_binary(data, text):
+    # Zero bytes give a binary file away. Raw numbers can pass for UTF-16, but have no mark.
+    if "\0" in text or (not is_utf16 and b"\0" in data.rstrip(PADDING.encode())):
         raise InputError(
             "it is not a text file; export a workbook or a TensorBoard event file as CSV, "
             "and unpack an archive."
@@ -45,10 +49,3 @@ def _as_text(data: bytes) -> str:
     if not text.strip():
         raise InputError("it is empty; check that the run has logged something.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _is_binary(data: bytes, text: str) -> bool:
-    """Zero bytes give it away. Raw numbers can pass for UTF-16, but have no byte order mark."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "\0" in text
-    return b"\0" in data.rstrip(PADDING.encode())
