@@ -4,6 +4,7 @@ Read in this order:
 
     model.py          what an assignment is made of: Question, Case, Mistake, Result
     engine.py         finds an assignment, draws its cases, runs an answer and scores it
+    tracebacks.py     finds the learner's line in an exception, and a leftover stub
     feedback.py       reads and validates an assignment's feedback.toml
     report.py         a result as text or, through templates/, as HTML
     notebook.py       `check()`, as a learner calls it

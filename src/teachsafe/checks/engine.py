@@ -1,13 +1,13 @@
 """Finds an assignment, draws its cases, runs an answer on them and scores what came back.
 
-`check()` does it all in one process. `grade` runs only `observe` beside the student's code.
+`check()` does it all in one process. `grade` runs only `observe_cases` beside the student's code.
 """
 
 import io
 import pkgutil
 import traceback
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from functools import cache
@@ -16,8 +16,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from teachsafe.checks import assignments, feedback
-from teachsafe.checks.devices import SIMULATED, gpus_present, supports
+from teachsafe.checks import assignments, devices, feedback, tracebacks
+from teachsafe.checks.devices import SIMULATED
 from teachsafe.checks.model import (
     NOT_ATTEMPTED,
     AspectResult,
@@ -34,9 +34,29 @@ from teachsafe.core.links import Section
 from teachsafe.core.off_limits import OffLimits, off_limits
 
 MAX_ERROR_LENGTH = 400  # Characters of an exception that a report quotes.
-# What a judge raises on data of the wrong form, which a student's process is free to send.
-SIGNS_OF_MALFORMED_DATA = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError)
-UNREADABLE = Mistake("unreadable", "The result does not have the form that the text asks for.")
+
+# The engine's own mistakes. For each of these three kinds the grader asks for a review.
+LEFTOVER_STUB = Mistake(
+    "leftover_stub",
+    "Your code stops at `raise NotImplementedError()`, so the lines below it never run. "
+    "Delete that line.",
+)
+UNREADABLE = Mistake(
+    "unreadable",
+    "The check could not read the result. It may not have the form that the text asks for, "
+    "or the fault may be the check's own. If the form is right, tell your instructor.",
+)
+GPU_FAILED = Mistake(
+    "gpu_fault",
+    "The GPU failed, which may be the machine's fault and not yours. Run the check again. "
+    "If the GPU is out of memory, first delete large tensors that you no longer need.",
+)
+GPU_BROKEN = Mistake(
+    "gpu_fault",
+    "An error on the GPU, often an index out of range in this or an earlier cell, has left it "
+    "unusable for all code, right or wrong. Restart the runtime (in Jupyter, the kernel), and "
+    "run the check again.",
+)
 
 
 def assignment_names() -> list[str]:
@@ -52,6 +72,15 @@ def questions_of(assignment: str) -> tuple[Question, ...]:
 def slow_imports_of(assignment: str) -> tuple[str, ...]:
     """The slow modules that answers import on first use, which the grader imports ahead."""
     return getattr(_module_of(assignment), "SLOW_IMPORTS", ())
+
+
+def uses_gpu(assignment: str) -> bool:
+    """Whether the assignment has cases that run on a GPU, as its `USES_GPU` declares."""
+    module = _module_of(assignment)
+    if hasattr(module, "__path__") or hasattr(module, "USES_GPU"):
+        return getattr(module, "USES_GPU", False)
+    # An assignment in one file need not declare it, so its cases have to be drawn.
+    return any(case.on_gpu for question in module.QUESTIONS for case in question.cases(0))
 
 
 def _module_of(assignment: str) -> ModuleType:
@@ -85,9 +114,26 @@ def draw(question: Question, seed: int, gpus: Sequence[str]) -> list[Case]:
             drawn.append(case)
             continue
         for device in gpus or [SIMULATED]:
-            if supports(device, case.inputs.get("dtype")):
-                drawn.append(replace(case, inputs={**case.inputs, "device": device}))
+            drawn.append(replace(case, inputs={**case.inputs, "device": device}))
     return drawn
+
+
+def observe_cases(
+    question: Question, namespace: Mapping[str, Any], inputs_of_all_cases: Iterable[dict[str, Any]]
+) -> Iterator[Plain]:
+    """Runs the answer on each case in turn, and yields what `observe` returns for it.
+
+    A case for a real GPU has a twin: the same inputs on the CPU, which run first. If the twin
+    raises, its outcome stands for both. An index out of range is an exception on the CPU, but
+    on CUDA it would break the GPU for the rest of the process.
+    """
+    for inputs in inputs_of_all_cases:
+        if inputs.get("device", SIMULATED) != SIMULATED:
+            twin = observe(question, namespace, {**inputs, "device": "cpu"})
+            if "value" not in twin:
+                yield twin
+                continue
+        yield observe(question, namespace, inputs)
 
 
 def observe(question: Question, namespace: Mapping[str, Any], inputs: dict[str, Any]) -> Plain:
@@ -106,11 +152,22 @@ def observe(question: Question, namespace: Mapping[str, Any], inputs: dict[str, 
         except OffLimits as error:
             return {"off_limits": str(error)}
         except (Exception, SystemExit) as error:
-            # PyTorch raises NotImplementedError too, but always with a message.
-            if isinstance(error, NotImplementedError) and not error.args:
-                return {"not_attempted": True}
-            summary = "".join(traceback.format_exception_only(error)).strip()
-            return {"error": summary[:MAX_ERROR_LENGTH]}
+            # The answer may have been imported into the notebook from a file of the learner's.
+            modules = [namespace.get("__name__"), getattr(namespace[question.id], "__module__", "")]
+            return _outcome_of_exception(error, tracebacks.learners_line(error, modules))
+
+
+def _outcome_of_exception(error: BaseException, line: str) -> Plain:
+    # PyTorch raises NotImplementedError too, but always with a message.
+    if not isinstance(error, NotImplementedError) or error.args:
+        return {"error": _summary(error), "line": line}
+    if tracebacks.has_code_below(error):
+        return {"leftover_stub": True, "line": line}
+    return {"not_attempted": True}
+
+
+def _summary(error: BaseException) -> str:
+    return "".join(traceback.format_exception_only(error)).strip()[:MAX_ERROR_LENGTH]
 
 
 def judge(question: Question, case: Case, outcome: Plain) -> Mistake | None:
@@ -120,8 +177,10 @@ def judge(question: Question, case: Case, outcome: Plain) -> Mistake | None:
     """
     try:
         verdict = _verdict_on(question, case, outcome)
-    except SIGNS_OF_MALFORMED_DATA:
-        verdict = UNREADABLE
+    except feedback.FeedbackError:
+        raise
+    except Exception as error:  # A student's process can send anything, and a judge can have a bug.
+        verdict = replace(UNREADABLE, yours=_summary(error))
     # Outside the `try`, so that a fault in feedback.toml is never taken for the student's.
     mistake = feedback.in_words(verdict, question) if isinstance(verdict, NamedMistake) else verdict
     if mistake is None or mistake == NOT_ATTEMPTED or mistake.section:
@@ -134,17 +193,41 @@ def _verdict_on(question: Question, case: Case, outcome: Plain) -> Verdict:
         return outcome
     if "not_attempted" in outcome:
         return NOT_ATTEMPTED
+    if "leftover_stub" in outcome:
+        return replace(LEFTOVER_STUB, section=_whole_chapter(question), yours=_line_in(outcome))
     if "off_limits" in outcome:
         message = f"The course's own code is not an answer: {outcome['off_limits']}."
         return Mistake("course_code", message)
     if "error" in outcome:
         error = str(outcome["error"])[:MAX_ERROR_LENGTH]
-        # No one section explains every error.
-        whole_chapter = Section(question.section.chapter) if question.section else None
-        unexplained = Mistake("raises", "Your code raised an exception.", whole_chapter, error)
-        return question.explain_error(case, error) or unexplained
+        verdict = _explain_exception(question, case, error)
+        if verdict.yours == error and (line := _line_in(outcome)):
+            return replace(verdict, yours=f"{error}\n{line}")
+        return verdict
     with warnings.catch_warnings(action="ignore"):  # NumPy warns about every NaN.
         return question.judge(case, outcome["value"])
+
+
+def _explain_exception(question: Question, case: Case, error: str) -> Mistake | NamedMistake:
+    if devices.is_gpu_fault(error):
+        fault = GPU_BROKEN if devices.needs_restart(error) else GPU_FAILED
+        return replace(fault, section=_whole_chapter(question), yours=error)
+    unexplained = Mistake(
+        "raises", "Your code raised an exception.", _whole_chapter(question), error
+    )
+    # A misspelt or undefined name has nothing to do with what is special in the case.
+    if error.startswith(("NameError", "UnboundLocalError")):
+        return unexplained
+    return question.explain_error(case, error) or unexplained
+
+
+def _line_in(outcome: Plain) -> str:
+    return str(outcome.get("line", ""))[:MAX_ERROR_LENGTH]
+
+
+def _whole_chapter(question: Question) -> Section | None:
+    """Where to send a mistake that no one section explains."""
+    return Section(question.section.chapter) if question.section else None
 
 
 def score(question: Question, cases: Sequence[Case], outcomes: Sequence[Plain]) -> Result:
@@ -161,16 +244,17 @@ def score(question: Question, cases: Sequence[Case], outcomes: Sequence[Plain]) 
         elif results[case.aspect].mistake is None:
             shown = case.shown if isinstance(case.shown, str) else case.shown()
             results[case.aspect] = replace(results[case.aspect], mistake=mistake, shown=shown)
-    devices = dict.fromkeys(case.inputs.get("device", "cpu") for case in cases)
-    return Result(question, list(results.values()), list(devices))
+    ran_on = dict.fromkeys(case.inputs.get("device", "cpu") for case in cases)
+    return Result(question, list(results.values()), list(ran_on))
 
 
 def evaluate(
     question: Question, namespace: Mapping[str, Any], seed: int, gpus: Sequence[str] | None = None
 ) -> Result:
     """Draws, observes and scores in this process, by default on every GPU present."""
-    cases = draw(question, seed, gpus_present() if gpus is None else gpus)
-    return score(question, cases, [observe(question, namespace, case.inputs) for case in cases])
+    cases = draw(question, seed, devices.gpus_present() if gpus is None else gpus)
+    outcomes = observe_cases(question, namespace, [case.inputs for case in cases])
+    return score(question, cases, list(outcomes))
 
 
 class _Discard(io.StringIO):

@@ -20,7 +20,8 @@ class Case:
     secret: Any = None  # For the judge alone: held-out labels, the expected result.
     # A failure counts only if that earlier case passed, so one mistake costs one aspect.
     after: "Case | None" = None
-    # Run on each GPU instead of the CPU, with its name in inputs["device"].
+    # Run on each GPU instead of the CPU, with its name in inputs["device"]. The engine tries
+    # the same inputs with "cpu" there first, and leaves the GPU alone if that raises.
     on_gpu: bool = False
 
 
@@ -73,8 +74,8 @@ class Question:
             returns plain data about what it did. It decides nothing, and leaves the inputs as
             they were. An exception that it lets through is reported as the answer's.
         judge: `judge(case, seen)` returns a `Verdict` on what `observe` returned. It never runs
-            the student's code. `seen` can be forged, and if its form makes the judge raise one
-            of `engine.SIGNS_OF_MALFORMED_DATA`, the case fails as "unreadable".
+            the student's code. `seen` can be forged, and if the judge raises, the case fails as
+            "unreadable", which the grader marks for review.
         off_limits: Functions of the course that raise while the answer runs.
         explain_error: `explain_error(case, "Type: message")` may name the mistake behind an
             exception. If it returns None, the report only quotes the exception.

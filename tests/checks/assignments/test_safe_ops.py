@@ -93,11 +93,10 @@ def test_forged_outcomes_earn_nothing(forged):
 
 @pytest.mark.parametrize("name", QUESTIONS)
 def test_gpu_cases_cover_four_dtypes_with_gradients(name):
-    cases = engine.draw(QUESTIONS[name], 0, ["cuda", "mps"])
+    cases = engine.draw(QUESTIONS[name], 0, ["cuda"])
     seen = {
         (case.inputs["device"], case.inputs["dtype"])
         for case in cases
         if case.on_gpu and case.inputs["upstream"] is not None
     }
-    narrow = ["float32", "float16", "bfloat16"]
-    assert seen == {("cuda", "float64")} | {(d, t) for d in ("cuda", "mps") for t in narrow}
+    assert seen == {("cuda", dtype) for dtype in ("float64", "float32", "float16", "bfloat16")}

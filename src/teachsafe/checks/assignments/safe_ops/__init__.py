@@ -11,3 +11,4 @@ judging.py    compares the call with the right result, and names the mistake
 from teachsafe.checks.assignments.safe_ops import group_mean, masked_mean, normalize
 
 QUESTIONS = (masked_mean.QUESTION, normalize.QUESTION, group_mean.QUESTION)
+USES_GPU = True
