@@ -53,7 +53,7 @@ def _is_filler(statement: ast.stmt) -> bool:
 
 def _has_unused_names(code: CodeType) -> bool:
     """The compiler drops code that cannot be reached, but still lists the names that it used."""
-    used = set()
+    used: set[object] = set()
     for instruction in dis.get_instructions(code):
         # From Python 3.13 on, one instruction can name two local variables.
         named = instruction.argval
