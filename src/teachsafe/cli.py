@@ -1,6 +1,7 @@
 """The `teachsafe` command. Each subcommand is a module in `teachsafe.commands`."""
 
 import argparse
+import errno
 import io
 import os
 import sys
@@ -14,6 +15,7 @@ COMMANDS = {
     "diagnose": "read a training log and say what its shape suggests",
     "scan": "find NaN and Inf in checkpoints",
     "grade": "grade notebooks, folders of them, or an LMS download",
+    "totals": "add up the grades of several assignments",
     "gradescope": "write a Gradescope autograder for an assignment",
     "release": "regenerate exercises/ from solutions/",
 }
@@ -55,9 +57,13 @@ def main(argv: list[str] | None = None) -> int:
     except InputError as error:
         problem = str(error)
     except OSError as error:
-        if error.filename is None:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            problem = "the disk is full; free some space and run the command again."
+        elif error.filename is not None:
+            cause = f"{error.filename} ({error.strerror})"
+            problem = f"cannot use {cause}; check the path and its rights."
+        else:
             raise
-        problem = f"cannot use {error.filename} ({error.strerror}); check the path and its rights."
     except ModuleNotFoundError as error:
         if error.name not in GRADING_EXTRA:
             raise

@@ -9,16 +9,22 @@ import sys
 import sysconfig
 import time
 import zipfile
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+
+from teachsafe.checks.engine import questions_of
+from teachsafe.grading.notebooks.handout import load_handout
+from teachsafe.grading.records.gradebook import ByHand
+from teachsafe.grading.records.record import Record
+from teachsafe.grading.reports.rows import make_row
+from teachsafe.grading.sandbox.isolation import missing_protections
 
 ROOT = Path(__file__).parents[2]
 sys.path.append(str(ROOT / "tests" / "checks"))
 
 from safe_ops_answers import BASE, RIGHT, WRONG, source  # noqa: E402, F401
-
-from teachsafe.grading.sandbox.isolation import missing_protections  # noqa: E402
 
 ISOLATION = ["--no-isolation"] if missing_protections() else []
 needs_isolation = pytest.mark.skipif(bool(ISOLATION), reason="needs Linux with Landlock")
@@ -67,6 +73,19 @@ def stripped(notebook):
     keep = ("cell_type", "source")
     cells = [{"metadata": {}, **{key: each[key] for key in keep}} for each in notebook["cells"]]
     return {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 0}
+
+
+def record(student, score, mistake=None, **fields):
+    """A stored result in which `masked_mean` has this score, or an ungradable one for None."""
+    aspect = {"name": "all", "max_points": score, "mistake": mistake and asdict(mistake)}
+    questions = {"masked_mean": {"points": score, "devices": ["cpu"], "aspects": [aspect]}}
+    fields = {"name": "", "questions": None if score is None else questions, **fields}
+    return Record(student=student, file=student, gradebook_id=student, **fields)
+
+
+def row(student, score, by_hand=None, **fields):
+    stored = record(student, score, **fields)
+    return make_row(stored, by_hand or ByHand(), load_handout("safe_ops"), questions_of("safe_ops"))
 
 
 def as_bytes(content):

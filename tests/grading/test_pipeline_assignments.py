@@ -26,12 +26,13 @@ def test_the_solution_gets_everything_and_the_blank_nothing(tmp_path, name):
     folder = write_files(tmp_path / "in", files)
     assert main(["grade", name, str(folder), "--out", str(tmp_path / "out"), *ISOLATION]) == 0
     blank, solution = read_csv(tmp_path / "out" / "grades.csv").values()
-    assert (blank["status"], blank["score"]) == ("graded", "0"), blank
+    assert (blank["status"], blank["score"]) == ("review", "0"), blank
+    assert blank["notes"].startswith("no answer was attempted")
     assert (solution["status"], solution["score"]) == ("graded", solution["max_score"]), solution
     if name == "mystery_runs":
         assert "is blank" in blank["notes"] and "waits in formgrader" in solution["notes"]
     else:
-        assert blank["notes"] == solution["notes"] == ""
+        assert ";" not in blank["notes"] and solution["notes"] == ""
 
 
 def test_stock_nbgrader_gives_the_same_zero_partial_and_full_marks(tmp_path):

@@ -101,7 +101,25 @@ SCRIPTED = SOLVED["masked_mean"].replace(
 # Student: (what they handed in, status, points, a part of the notes).
 CLASS = {
     "right": (solved(), "graded", FULL, ""),
-    "blank": (handed_out(), "graded", NOTHING, ""),
+    "blank": (handed_out(), "review", NOTHING, "no answer was attempted"),
+    "under the stub": (
+        normalize_does("raise NotImplementedError()"),
+        "review",
+        ONLY_NORMALIZE_LOST,
+        "leftover `raise NotImplementedError()`",
+    ),
+    "above the stub": (
+        solved(normalize=source("normalize", "x = x - x.mean()\nraise NotImplementedError()")),
+        "review",
+        ONLY_NORMALIZE_LOST,
+        "still raises NotImplementedError",
+    ),
+    "valid IPython": (
+        solved("d = {}\nd['a'] = !ls\nFLOOR = 1\ntorch.*mean*?", group_mean=USES_FLOOR),
+        "graded",
+        FULL,
+        "magics",
+    ),
     "partial": (solved(masked_mean=wrong("masked no guard")), "graded", (8, 10, 10), ""),
     "right then wrong": (
         duplicated(SOLVED["normalize"], ZEROS["normalize"]),
@@ -334,9 +352,9 @@ CLASS = {
     ),
     "skip execution": (
         changed(handed_out(), "test_", metadata={"tags": ["skip-execution"]}),
-        "graded",
+        "review",
         NOTHING,
-        "",
+        "no answer was attempted",
     ),
     "rebinds": (
         changed(

@@ -6,11 +6,13 @@ import socket
 import subprocess
 import sys
 import urllib.request
+import zipfile
 
 import psutil
 import pytest
 from classroom import (
     ENVIRONMENT,
+    ISOLATION,
     answer,
     grade_command,
     gradebook_points,
@@ -123,6 +125,7 @@ def test_a_second_run_grades_what_changed_and_keeps_what_was_entered_by_hand(tmp
         ("graded", "30"),
     ]
     assert "set by hand (automatic: 8)" in second["1"]["notes"]
+    assert "comment on masked_mean: Close <b>enough" in second["1"]["notes"]
     assert "changed after it was graded by hand" in second["2"]["notes"]
     assert "an earlier file scored 30" in second["5"]["notes"]
     assert "kept from an earlier run" in second["6"]["notes"]
@@ -179,3 +182,36 @@ def test_without_isolation_it_refuses_until_told_and_then_works_without_fork(
     assert grade(folder, "--out", out, "--no-isolation") == 0
     assert "without isolation" in capsys.readouterr().out
     assert read_csv(out / "grades.csv")["a"]["score"] == "20"
+
+
+def test_a_moodle_team_round_fills_in_the_members_and_refuses_a_stranger(tmp_path, capsys):
+    teams = {"Otters_7": solved(), "Herons_8": PARTIAL, "Swifts_5": solved()}
+    files = {f"{team}_assignsubmission_file/a.ipynb": each for team, each in teams.items()}
+    members = [(5, "Ada", "Otters"), (8, "Bo", "Otters"), (7, "Cy", "Herons")]
+    lines = [f"Participant {n},{name},{name}@x,{group},,100.000" for n, name, group in members]
+    header = "Identifier,Full name,Email address,Group,Grade,Maximum grade"
+    write_files(tmp_path, {"sheet.csv": "\n".join([header, *lines])})
+    download, out = write_zip(tmp_path / "in.zip", files), tmp_path / "out"
+    assert grade(download, "--out", out, "--sheet", tmp_path / "sheet.csv", *ISOLATION) == 0
+    sheet = read_csv(out / "lms-import.csv", "Full name")
+    assert [each["Grade"] for each in sheet.values()] == ["100", "100", "93.33"]
+    stranger = read_csv(out / "grades.csv")["5"]
+    assert stranger["status"] == "review" and "id 5 is Ada in the sheet" in stranger["notes"]
+    with zipfile.ZipFile(out / "feedback.zip") as archive:
+        assert b"28 of 30" in archive.read("Herons_8_assignsubmission_file_feedback.html")
+    assert "<td>Swifts (5); Otters (7)</td>" in (out / "report.html").read_text(encoding="utf-8")
+    assert "not in JupyterLab" in capsys.readouterr().out
+
+    assert main(["totals", str(out), "--out", str(tmp_path / "term.csv")]) == 0
+    totals = {student: each["total"] for student, each in read_csv(tmp_path / "term.csv").items()}
+    assert totals == {"Swifts": "30", "ada@x": "30", "bo@x": "30", "cy@x": "28"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_is_one_sentence(tmp_path, capsys):
+    folder, out = write_files(tmp_path / "in", {"a.ipynb": solved()}), tmp_path / "out"
+    out.mkdir()
+    (out / ".partial").symlink_to("/dev/full")
+    assert grade(folder, "--out", out, *ISOLATION) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "the disk is full" in line

@@ -41,9 +41,10 @@ def grade(assignment, handed_in, *options):
 
 def test_a_grading_folder_regrades_to_the_same_and_keeps_what_was_entered_by_hand(stored):
     folder, before = Path("safe_ops-graded"), FROZEN / "safe_ops-graded"
-    assert grade("safe_ops", "safe_ops-class", "--sheet", "canvas.csv") == read_csv(
-        before / "grades.csv"
-    )
+    expected = read_csv(before / "grades.csv")
+    # Release 1 kept the comment, but left it out of this table.
+    expected["11"]["notes"] += "; comment on masked_mean: Nearly: mind the empty mask."
+    assert grade("safe_ops", "safe_ops-class", "--sheet", "canvas.csv") == expected
     assert (folder / "lms-import.csv").read_bytes() == (before / "lms-import.csv").read_bytes()
     assert gradebook_points(folder)["11"] == {"masked_mean": 9, "normalize": 10, "group_mean": 10}
     assert "Nearly: mind the empty mask." in (folder / "feedback/11.html").read_text("utf-8")

@@ -11,13 +11,16 @@ from teachsafe.core.templates import render_html
 STYLE = render_html("checks/templates/style.html.jinja")
 
 
-def as_html(result: Result, hints: bool = True) -> Markup:
-    """The report as a fragment that needs STYLE. All that came from the answer is escaped."""
+def as_html(result: Result, hints: bool = True, points: bool = True) -> Markup:
+    """The report as a fragment that needs STYLE. All that came from the answer is escaped.
+
+    Without `points` it only says what passed and what failed.
+    """
     return render_html(
         "checks/templates/report.html.jinja",
         result=result,
-        headline=_headline(result),
-        aspect_lines=_aspect_lines(result),
+        headline=_headline(result) if points else "What the automatic checks found",
+        aspect_lines=_aspect_lines(result, points),
         devices=describe(result.devices),
         show_hints=hints,
     )
@@ -53,6 +56,7 @@ class _AspectLine:
 
     aspect: AspectResult
     mistake: Mistake | None  # The aspect's own, unless an earlier line has explained it.
+    shows_points: bool
 
     @property
     def status(self) -> str:
@@ -61,7 +65,8 @@ class _AspectLine:
             verdict = "failed" if self.mistake else "failed, as above"
         else:
             verdict = "passed, leaving out what fails elsewhere" if aspect.excused else "passed"
-        return f"{aspect.name}: {verdict} ({aspect.points:g} of {aspect.max_points:g})"
+        points = f" ({aspect.points:g} of {aspect.max_points:g})" if self.shows_points else ""
+        return f"{aspect.name}: {verdict}{points}"
 
     @property
     def comparison(self) -> list[tuple[str, str]]:
@@ -71,13 +76,13 @@ class _AspectLine:
         return [(label, value) for label, value in pairs if value]
 
 
-def _aspect_lines(result: Result) -> list[_AspectLine]:
+def _aspect_lines(result: Result, points: bool = True) -> list[_AspectLine]:
     explained: set[str] = set()
     lines = []
     for aspect in result.aspects:
         if aspect.mistake and aspect.mistake.message not in explained:
             explained.add(aspect.mistake.message)
-            lines.append(_AspectLine(aspect, aspect.mistake))
+            lines.append(_AspectLine(aspect, aspect.mistake, points))
         else:
-            lines.append(_AspectLine(aspect, None))
+            lines.append(_AspectLine(aspect, None, points))
     return lines

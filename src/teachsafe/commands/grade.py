@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from teachsafe.core.errors import InputError
+from teachsafe.grading.intake.lms_names import Source
 
 DEFAULT_TIMEOUT = 30.0
 
@@ -17,6 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("assignment", metavar="ASSIGNMENT", help="for instance safe_ops")
     add("paths", metavar="PATH", nargs="+", type=Path, help="a notebook, a folder or an LMS zip")
     add("--out", metavar="DIR", type=Path, required=True, help="give it again to resume or regrade")
+    sources = [source.value for source in Source]
+    add("--source", choices=sources, help="what named the files (default: tell from the names)")
     add("--jobs", metavar="N", type=int, help="notebooks run at once (default: one per core)")
     add_check_arguments(parser)
     add("--require-gpu", action="store_true", help="refuse to grade without a real GPU")
@@ -61,6 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
     options = pipeline.Options(
         assignment=arguments.assignment,
         paths=arguments.paths,
+        source=arguments.source and Source(arguments.source),
         out=arguments.out,
         jobs=arguments.jobs or _cores(),
         timeout=arguments.timeout,
@@ -72,10 +76,6 @@ def run(arguments: argparse.Namespace) -> int:
         require_gpu=arguments.require_gpu,
     )
     print(*pipeline.grade_class(options), sep="\n")
-    out = options.out
-    print(f"Grades: {out / 'grades.csv'}\nClass report: {out / 'report.html'}")
-    if options.sheet:
-        print(f"To import: {out / 'lms-import.csv'}")
     return 0
 
 

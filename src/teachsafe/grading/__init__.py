@@ -10,5 +10,6 @@ Each stage is a folder, and imports only those above it:
     reports/      writes grades.csv, the feedback pages and the class report
     sheets/       fills in a Canvas or Moodle sheet
 
-gradescope/ runs the same pipeline on one submission. Every stage may add remarks.py's Remark.
+gradescope/ runs the same pipeline on one submission, and totals.py adds up several output
+folders. Every stage may add remarks.py's Remark.
 """

@@ -17,20 +17,25 @@ from teachsafe.checks import devices
 from teachsafe.core.errors import InputError
 from teachsafe.grading.intake.choose import Choice, choose
 from teachsafe.grading.intake.collect import Submission, collect
+from teachsafe.grading.intake.lms_names import Source
+from teachsafe.grading.intake.sources import Clues
 from teachsafe.grading.marking.exam import Exam
 from teachsafe.grading.marking.judging import Marks, judge
 from teachsafe.grading.marking.observing import Observations, observe
 from teachsafe.grading.notebooks.handout import Handout, load_handout
+from teachsafe.grading.notebooks.points import check_points
 from teachsafe.grading.quick_imports import quick_imports
 from teachsafe.grading.records import course_folder, gradebook
 from teachsafe.grading.records.fingerprints import Fingerprints
 from teachsafe.grading.records.store import Store, write
 from teachsafe.grading.remarks import Kind, Remark
-from teachsafe.grading.reports import pages
+from teachsafe.grading.reports.class_report import class_report, summary
+from teachsafe.grading.reports.feedback import feedback_page, feedback_zip
 from teachsafe.grading.reports.grades_csv import grades_csv
 from teachsafe.grading.reports.rows import Row, make_row
 from teachsafe.grading.sandbox.launcher import Sandbox
 from teachsafe.grading.sheets.filling import fill
+from teachsafe.grading.sheets.matching import Match, match_records, people_in
 from teachsafe.grading.sheets.reading import read_sheet
 from teachsafe.grading.sheets.sheet import Sheet
 
@@ -44,6 +49,7 @@ class Options:
 
     assignment: str
     paths: Sequence[Path]
+    source: Source | None
     out: Path
     jobs: int
     timeout: float
@@ -72,12 +78,14 @@ def grade_class(options: Options) -> list[str]:
         sheet = None
         if options.sheet:
             sheet = read_sheet(options.sheet, options.assignment, options.column)
-        submissions = collect(options.paths, options.out, stack)
+        clues = Clues(options.assignment, options.source, set(sheet.ids.values()) if sheet else ())
+        submissions = collect(options.paths, clues, options.out, stack)
 
         # 2. Start the sandbox, and prepare the output folder while its server imports torch.
         sandbox = start_sandbox(handout, options.isolated, stack)
         if options.require_gpu and not sandbox.gpus:
             raise InputError("PyTorch finds no GPU here; grade on one, or leave out --require-gpu.")
+        check_points(handout, "exercises")
         store = Store(options.out, options.assignment, options.seed, stack)
         course_folder.write_course(store.root, handout)
         gradebook.create_gradebook(store.root, handout)
@@ -89,7 +97,7 @@ def grade_class(options: Options) -> list[str]:
         # 4. Add what was entered by hand, and report on everybody who has a record.
         rows = _rows_with_hand_grades(handout, exam, store)
         present = {submission.student for submission in submissions}
-        about_class = _write_reports(rows, present, sheet, exam, store.root)
+        about_class = _write_reports(rows, present, sheet, handout, exam, store)
     plural = "" if notebooks_run == 1 else "s"
     return [f"Ran {notebooks_run} new or changed notebook{plural}.", *about_class]
 
@@ -152,7 +160,7 @@ def _mark_and_record(
         for marked in tqdm(marking, total=len(submissions), unit=" students", disable=None):
             choice, marks = marked.choice, marked.marks
             record = store.record_of(marked.submission.student)
-            record.set_files(marked.submission.name, choice)
+            record.set_files(marked.submission, choice)
             if choice.plan and marks:
                 course_folder.write_notebooks(
                     store.root, record.gradebook_id, handout, choice.plan, marks.results
@@ -174,22 +182,59 @@ def _rows_with_hand_grades(handout: Handout, exam: Exam, store: Store) -> list[R
 
 
 def _write_reports(
-    rows: list[Row], present: set[str], sheet: Sheet | None, exam: Exam, out: Path
+    rows: list[Row],
+    present: set[str],
+    sheet: Sheet | None,
+    handout: Handout,
+    exam: Exam,
+    store: Store,
 ) -> list[str]:
-    """Returns the summary, and what else the instructor should know about the run."""
-    assignment, questions = exam.sandbox.assignment, exam.questions
-    for row in rows:
-        write(out / "feedback" / f"{row.record.file}.html", pages.feedback_page(assignment, row))
-        if row.record.student not in present:  # This is for the instructor only.
-            row.remarks.insert(0, KEPT)
-    write(out / "grades.csv", grades_csv(rows, questions))
-
+    """Returns the summary, what else there is to know about the run, and where the files are."""
+    out, questions = store.root, exam.questions
     about_run = [] if exam.sandbox.landlock else ["The students' code ran without isolation."]
+    files = [
+        f"Grades: {out / 'grades.csv'}",
+        f"Class report: {out / 'report.html'} (open it in a web browser, not in JupyterLab)",
+    ]
+
+    # For the students.
+    for row in rows:
+        write(out / "feedback" / f"{row.record.file}.html", feedback_page(handout, row))
+    if returnable := [row for row in rows if row.record.feedback_name]:
+        write(out / "feedback.zip", feedback_zip(handout, returnable))
+        files.append(f"Feedback to upload: {out / 'feedback.zip'}")
+        if others := [row.label for row in rows if not row.record.feedback_name]:
+            about_run.append(f"Not in feedback.zip, so hand back their pages: {'; '.join(others)}.")
+
+    # For the LMS.
     if sheet:
-        text, about_sheet = fill(sheet, rows, sum(question.max_points for question in questions))
-        write(out / "lms-import.csv", text)
-        about_run += about_sheet
+        matches = _match_to_sheet(rows, sheet, store)
+        max_score = sum(question.max_points for question in questions)
+        filled = fill(sheet, rows, matches, max_score, handout.written_points)
+        write(out / "lms-import.csv", filled.text)
+        about_run += filled.sentences
+        to_import = f"To import: {out / 'lms-import.csv'}"
+        files.append(to_import if filled.students else "There is nothing to import.")
     elif (out / "lms-import.csv").exists():
         about_run.append("lms-import.csv is from an earlier run; give --sheet again to renew it.")
-    write(out / "report.html", pages.class_report(assignment, rows, questions, about_run))
-    return [pages.summary(rows, questions), *about_run]
+
+    # For the instructor.
+    for row in rows:
+        if row.record.student not in present:
+            row.remarks.insert(0, KEPT)
+    write(out / "grades.csv", grades_csv(rows, questions))
+    write(out / "report.html", class_report(handout.assignment, rows, questions, about_run))
+    return [summary(rows, questions), *about_run, *files]
+
+
+def _match_to_sheet(rows: list[Row], sheet: Sheet, store: Store) -> dict[str, Match]:
+    """Marks a doubtful match for review, and records who is who for `teachsafe totals`."""
+    matches = match_records(sheet, [row.record for row in rows])
+    for row in rows:
+        match = matches[row.record.student]
+        if match.doubt:
+            row.remarks.append(Remark(Kind.IDENTITY, match.doubt, needs_review=True))
+        if match.lines:
+            row.record.people = people_in(sheet, match.lines)
+            store.save(row.record)
+    return matches

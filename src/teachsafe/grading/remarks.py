@@ -9,10 +9,12 @@ class Kind(StrEnum):
     """What a remark is about. The values are stored in the records."""
 
     LATE = "late"
-    FILES = "files"  # Who handed in what, and which file counts.
+    IDENTITY = "identity"  # Whose work it is.
+    FILES = "files"  # What was handed in, and which file counts.
     CODE = "code"  # What happened when the notebook was read and run.
     HISTORY = "history"  # What is left from an earlier run.
     BY_HAND = "by_hand"  # What was entered in formgrader, or is still to be.
+    COMMENT = "comment"  # A comment from formgrader.
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Remark:
     kind: Kind
     text: str
     needs_review: bool = False
+    question: str = ""  # The one that it concerns, if it concerns only one.
 
 
 class Ungradable(Exception):

@@ -12,10 +12,12 @@ from teachsafe.core.errors import InputError
 from teachsafe.grading import limits
 from teachsafe.grading.intake.choose import choose
 from teachsafe.grading.intake.collect import collect
+from teachsafe.grading.intake.sources import Clues
 from teachsafe.grading.notebooks.handout import load_handout
 from teachsafe.grading.remarks import Kind, Remark
 
 HANDOUT = load_handout("safe_ops")
+CLUES = Clues("safe_ops")
 LATE = Remark(Kind.LATE, "late")
 DONE, BLANK = solved(), handed_out()
 CLUTTER = {"__MACOSX/._x.ipynb": "x", ".DS_Store": "x", ".ipynb_checkpoints/x.ipynb": BLANK}
@@ -23,7 +25,7 @@ CLUTTER = {"__MACOSX/._x.ipynb": "x", ".DS_Store": "x", ".ipynb_checkpoints/x.ip
 
 def choices(*paths):
     with contextlib.ExitStack() as stack:
-        found = collect(paths, paths[0].parent / "out", stack)
+        found = collect(paths, CLUES, paths[0].parent / "out", stack)
         return {each.student: (each.name, choose(each, HANDOUT)) for each in found}
 
 
@@ -149,7 +151,7 @@ def test_lateness_and_the_attempt_that_counts_are_noted(tmp_path):
 def test_work_after_the_due_time_is_late(tmp_path):
     download = write_zip(tmp_path / "a.zip", DOWNLOADS["brightspace"][0])
     with contextlib.ExitStack() as stack:
-        found = collect([download], tmp_path / "out", stack)
+        found = collect([download], CLUES, tmp_path / "out", stack)
         due = moment("2025-10-10 10:04")
         assert [each.student for each in found if LATE in choose(each, HANDOUT, due).remarks] == [
             "31"

@@ -2,14 +2,11 @@ import csv
 import io
 
 import pytest
+from classroom import row
 
-from teachsafe.checks.engine import questions_of
-from teachsafe.checks.model import AspectResult, Result
 from teachsafe.core.errors import InputError
-from teachsafe.grading.records.gradebook import ByHand
-from teachsafe.grading.records.record import Record
-from teachsafe.grading.reports.rows import Row
 from teachsafe.grading.sheets.filling import fill
+from teachsafe.grading.sheets.matching import match_records
 from teachsafe.grading.sheets.reading import read_sheet
 
 CANVAS = [
@@ -34,12 +31,6 @@ TRANSLATED = [
 ]
 
 
-def row(student, score):
-    question = questions_of("safe_ops")[0]
-    results = [] if score is None else [Result(question, [AspectResult("all", score)])]
-    return Row(Record(student, "", student, student), results, ByHand(), [])
-
-
 ROWS = [row("1011", 27), row("12", None), row("14", 30), row("EFive", 0), row("99", 30)]
 
 
@@ -48,10 +39,11 @@ def text(table, **dialect):
     return stream.getvalue()
 
 
-def filled(tmp_path, data, column=None):
+def filled(tmp_path, data, column=None, rows=ROWS, points=(30,)):
     (path := tmp_path / "sheet.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
-    result, remarks = fill(read_sheet(path, "safe_ops", column), ROWS, 30)
-    return list(csv.reader(io.StringIO(result))), remarks
+    sheet = read_sheet(path, "safe_ops", column)
+    result = fill(sheet, rows, match_records(sheet, [each.record for each in rows]), *points)
+    return list(csv.reader(io.StringIO(result.text))), result.sentences
 
 
 def test_canvas_gets_scaled_scores_and_everything_else_stays(tmp_path):
@@ -97,7 +89,9 @@ def test_an_id_is_recognised_after_a_spreadsheet_formatted_it(tmp_path, spelling
     assert filled(tmp_path, data.replace("1011", spelling)) == filled(tmp_path, data)
 
 
-@pytest.mark.parametrize("maximum", ["60", '"60,00"', "6.00E+01", "６０"])
+@pytest.mark.parametrize(
+    "maximum", ["60", "60.000", '"60,000"', "60.00000", '"60,00"', "6.00E+01", "６０"]
+)
 def test_scores_are_scaled_however_the_maximum_is_written_and_wherever(tmp_path, maximum):
     data = text([line[::-1] for line in MOODLE]).replace("30.00", maximum)
     assert filled(tmp_path, data)[0][1][2] == "54"
@@ -121,6 +115,8 @@ def test_the_column_can_be_named(tmp_path):
         (text(CANVAS).replace('"', ""), None, "more cells than headings"),
         (text(CANVAS).replace("15.00", "#REF!"), None, "not one number"),
         (text(MOODLE).replace("30.00", "10", 1), None, "not one number"),
+        (text(MOODLE).replace("30.00", '"1,000"'), None, "decimals or thousands"),
+        (text(MOODLE, delimiter=";").replace("30.00", "1.000"), None, "decimals or thousands"),
         (text(MOODLE[:1]), None, "no students"),
         (b"PK\x03\x04", None, "save it as CSV"),
         ("a,b\n1,2\n", None, "neither"),
@@ -130,3 +126,86 @@ def test_the_column_can_be_named(tmp_path):
 def test_an_unclear_sheet_is_refused(tmp_path, data, column, words):
     with pytest.raises(InputError, match=words):
         filled(tmp_path, data, column)
+
+
+def test_three_decimals_of_a_small_maximum_are_decimals(tmp_path):
+    assert filled(tmp_path, text(MOODLE).replace("30.00", "5.000"))[0][1][3] == "4.5"
+
+
+@pytest.mark.parametrize(
+    "maximum, written, grades",
+    [
+        ("50", [0, 8], ["42", "20"]),
+        ("50", [None, None], ["42", "12"]),
+        ("100", [None, 8], ["84", "40"]),
+        ("42", [None, None], ["42", "12"]),
+        ("84", [None, None], ["84", "24"]),
+    ],
+)
+def test_written_points_count_once_entered_or_if_the_maximum_has_them(
+    tmp_path, maximum, written, grades
+):
+    rows = [row("1011", 42, written=["why"]), row("12", 12, written=["why"])]
+    for each, points in zip(rows, written, strict=True):
+        if points is not None:
+            each.by_hand.points["why"] = points
+    data = text(MOODLE).replace("30.00", maximum)
+    table, sentences = filled(tmp_path, data, rows=rows, points=(42, 8))
+    assert [line[3] for line in table[1:]] == grades
+    waiting = [each.label for each, points in zip(rows, written, strict=True) if points is None]
+    assert sentences[-1].endswith(f"not marked yet: {'; '.join(waiting)}.") == bool(waiting)
+
+
+TEAMS = [
+    ["Identifier", "Full name", "Status", "Group", "Grade", "Maximum grade"],
+    ["Participant 5", "Ada Quill", "Submitted", "Otters", "", "30.00"],
+    ["Participant 8", "Bo O'Varga", "Submitted", "Otters", "", "30.00"],
+    ["Participant 7", "Cy Marsh", "Submitted", "R&D_2", "", "30.00"],
+]
+
+
+def from_moodle(student, name, score):
+    return row(student, score, name=name, source="moodle")
+
+
+@pytest.mark.parametrize(
+    "header", [TEAMS[0], ["ID", "Name", "Status", "Gruppe", "Bewertung", "Bestwertung"]]
+)
+def test_every_member_gets_the_teams_score(tmp_path, header):
+    rows = [from_moodle("7", "Otters", 30), from_moodle("8", "RD 2", 10)]
+    table, _ = filled(tmp_path, text([header, *TEAMS[1:]]), rows=rows)
+    assert [line[4] for line in table[1:]] == ["30", "30", "10"]
+
+
+@pytest.mark.parametrize(
+    "name, grade",
+    [
+        *[(name, "9") for name in ["Bo OVarga", "OVarga Bo", "Otters-Bo OVarga", "Participant"]],
+        *[(name, "") for name in ["Herons", "Cy Marsh", "Bo", "Bo Marsh"]],
+    ],
+)
+def test_a_moodle_id_whose_name_disagrees_is_refused(tmp_path, name, grade):
+    table, sentences = filled(tmp_path, text(TEAMS), rows=[from_moodle("8", name, 9)])
+    assert table[2][4] == grade and ("unclear who" in sentences[1]) == (not grade)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [row("12", 9, name="Beta Two", source="moodle")],
+        [row("12", 9, name="Beta Two", source="brightspace")],
+        [row("12", 9), row("btwo", 8)],
+        [row("13", 9)],
+    ],
+    ids=["Moodle's id", "Brightspace's id", "two files", "one's id and another's login"],
+)
+def test_an_id_that_may_be_somebody_elses_fills_in_nobody(tmp_path, rows):
+    table, sentences = filled(tmp_path, text(CANVAS).replace("efive", "13"), rows=rows)
+    assert [line[5] for line in table[3:]] == [line[5] for line in CANVAS[3:]]
+    assert "unclear who" in sentences[1]
+
+
+def test_anonymous_ids_are_explained(tmp_path):
+    rows = [row("12", 30, source="canvas", is_anonymous=True)]
+    table, sentences = filled(tmp_path, text(CANVAS), rows=rows)
+    assert table[4][5] == "3.00" and "Anonymous ids cannot be matched" in sentences[1]

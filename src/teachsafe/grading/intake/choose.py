@@ -1,6 +1,5 @@
 """Picks the one notebook that counts among a student's files, and plans its run."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,6 +7,7 @@ from datetime import datetime
 from teachsafe.grading import limits
 from teachsafe.grading.intake.collect import Submission, Upload
 from teachsafe.grading.intake.files import File, files_inside
+from teachsafe.grading.intake.lms_names import split_copy_number
 from teachsafe.grading.notebooks.handout import Handout
 from teachsafe.grading.notebooks.plan import Plan
 from teachsafe.grading.notebooks.planner import make_plan
@@ -56,7 +56,9 @@ def choose(submission: Submission, handout: Handout, due: datetime | None = None
         equally_late = sum(each.upload.origin.file_number == origin.file_number for each in usable)
         path = "/".join(best.upload.file.parts)
         text = f"{len(usable)} notebooks were handed in, and {path} was graded"
-        remarks.append(Remark(Kind.FILES, text, needs_review=equally_late > 1))
+        # Under another name, a later file need not be a later version, or the same person's.
+        names = {split_copy_number(each.upload.origin.original_name)[0] for each in usable}
+        remarks.append(Remark(Kind.FILES, text, needs_review=equally_late > 1 or len(names) > 1))
     for each in unusable:
         is_superseded = each.upload.origin.file_number < origin.file_number
         if _may_be_notebook(each.upload.file) and not is_superseded:
@@ -124,14 +126,8 @@ def _try_file(upload: Upload, handout: Handout) -> _Usable | _Unusable:
 
 def _rank(usable: _Usable) -> tuple[int, int, int]:
     origin, file = usable.upload
-    return origin.file_number, len(usable.plan.attempted), _copy_number(file.name)
+    return origin.file_number, len(usable.plan.attempted), split_copy_number(file.name)[1]
 
 
 def _may_be_notebook(file: File) -> bool:
     return ".ipynb" in file.name.lower() or file.name.lower().endswith(".zip")
-
-
-def _copy_number(name: str) -> int:
-    """Browsers call a second download "x (1).ipynb", and Canvas a second upload "x-1.ipynb"."""
-    match = re.search(r"(?:\((\d{1,4})\)|-(\d{1,4}))\.ipynb$", name)
-    return int(match[1] or match[2]) if match else 0

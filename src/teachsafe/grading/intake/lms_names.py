@@ -4,29 +4,33 @@ import contextlib
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from enum import Enum, auto
+from enum import StrEnum
 
 
-class Lms(Enum):
-    """The learning management systems whose downloads are understood."""
+class Source(StrEnum):
+    """Where files come from. The values are those of `--source`, and are stored in the records."""
 
-    BLACKBOARD = auto()
-    BRIGHTSPACE = auto()
-    CANVAS = auto()
-    MOODLE = auto()
+    PLAIN = "plain"  # The instructor's own folder.
+    CANVAS = "canvas"
+    MOODLE = "moodle"
+    BLACKBOARD = "blackboard"
+    BRIGHTSPACE = "brightspace"
 
 
 NAME_CHARACTERS = 400  # Matching a longer name could take very long.
-CANVAS_FILE = r"(?:(?P<file_number>\d+)_.+|(?:text|link)\.html)"
+CANVAS_FILE = r"(?:(?P<file_number>\d+)_(?P<original>.+)|(?:text|link)\.html)"
+CANVAS_AFTER_NAME = rf"(?P<late>_LATE|_late)?_(?P<id>\d+)_{CANVAS_FILE}"
 BLACKBOARD_TIME = r"(?P<time>\d{4}(?:-\d\d){5})"
 BRIGHTSPACE_TIME = r"(?P<time>[^-]*\d{4}[^-]*?\d[_:.]?\d\d[^-]*?)"
 # The first match counts. Canvas comes last because its names are the least distinctive.
 PATTERNS = [
-    (Lms.BLACKBOARD, rf"(?P<title>.+?)_(?P<id>[^_]+)_attempt_{BLACKBOARD_TIME}(?P<rest>.*)"),
-    (Lms.MOODLE, r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_.*"),
-    (Lms.BRIGHTSPACE, rf"(?P<id>\d+)-\d+ - (?P<name>.+?) ?- {BRIGHTSPACE_TIME}(?: - .*|\.\w+)?"),
-    (Lms.CANVAS, rf"(?P<late>LATE_)?anon_(?P<id>[^\W_]+)_{CANVAS_FILE}"),
-    (Lms.CANVAS, rf"(?P<name>[^\s.]*?)(?P<late>_LATE|_late)?_(?P<id>\d+)_{CANVAS_FILE}"),
+    (Source.BLACKBOARD, rf"(?P<title>.+?)_(?P<id>[^_]+)_attempt_{BLACKBOARD_TIME}(?P<rest>.*)"),
+    (Source.MOODLE, r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_.*"),
+    (Source.BRIGHTSPACE, rf"(?P<id>\d+)-\d+ - (?P<name>.+?) ?- {BRIGHTSPACE_TIME}(?: - .*|\.\w+)?"),
+    (Source.CANVAS, rf"(?P<late>LATE_)?(?P<anonymous>anon)_(?P<id>[^\W_]+)_{CANVAS_FILE}"),
+    (Source.CANVAS, rf"(?P<name>[^\s.]*?){CANVAS_AFTER_NAME}"),
+    # A group's name may end in a number, as "Team_1" does. Canvas allows no other number there.
+    (Source.CANVAS, rf"(?P<name>[^\s.]*?_\d+){CANVAS_AFTER_NAME}"),
 ]
 DAYS = ["%b %d, %Y", "%B %d, %Y", "%d %b %Y", "%d %B %Y", "%d %b, %Y", "%d %B, %Y"]
 TIME_FORMATS = ["%Y-%m-%d-%H-%M-%S"]
@@ -37,14 +41,17 @@ TIME_FORMATS += [f"{day} {clock}" for day in DAYS for clock in ("%I%M %p", "%H%M
 class Origin:
     """What a file's name says about who handed it in, and when."""
 
-    lms: Lms | None = None  # None outside a download.
-    student: str = ""
+    source: Source = Source.PLAIN
+    student: str = ""  # In a Moodle team submission, the group's id.
     name: str = ""
     late: bool = False
     attempt: str = ""  # When it was handed in, as the LMS wrote that.
     file_number: int = 0  # Canvas numbers every file in the order of its upload.
+    original_name: str = ""  # What the student called the file, in a Canvas download.
+    is_anonymous: bool = False
     title: str = ""  # Blackboard's name for the assignment.
     is_receipt: bool = False
+    doubt: str = ""  # Why the name may mean something else.
 
     @property
     def time(self) -> datetime | None:
@@ -57,19 +64,31 @@ class Origin:
         return None
 
 
-def origin_of(filename: str, only: Lms | None = None) -> Origin | None:
-    """Reads a name by the first pattern that fits it, among those of `only` if that is given."""
-    for lms, pattern in PATTERNS:
-        if only in (None, lms) and (match := re.fullmatch(pattern, filename[:NAME_CHARACTERS])):
+def readings_of(filename: str) -> list[Origin]:
+    """Reads a name by each pattern that fits it, the likeliest first."""
+    readings = []
+    for source, pattern in PATTERNS:
+        if match := re.fullmatch(pattern, filename[:NAME_CHARACTERS]):
             found = match.groupdict("")
-            return Origin(
-                lms=lms,
+            origin = Origin(
+                source=source,
                 student=found["id"],
                 name=found.get("name", "").strip(),
                 late=bool(found.get("late")),
                 attempt=" ".join(found.get("time", "").split()),
                 file_number=int(found.get("file_number") or 0),
+                original_name=found.get("original", ""),
+                is_anonymous=bool(found.get("anonymous")),
                 title=found.get("title", ""),
                 is_receipt=found.get("rest") == ".txt",
             )
-    return None
+            readings.append(origin)
+    return readings
+
+
+def split_copy_number(filename: str) -> tuple[str, int]:
+    """Browsers call a second download "x (1).ipynb", and Canvas a second upload "x-1.ipynb"."""
+    match = re.search(r" ?(?:\((\d{1,4})\)|-(\d{1,2}))\.ipynb$", filename)
+    if not match:
+        return filename, 0
+    return f"{filename[: match.start()]}.ipynb", int(match[1] or match[2])

@@ -15,7 +15,17 @@ from teachsafe.grading.remarks import Kind, Remark
 
 # Errors that may be the grading machine's doing, since Colab would not have raised them.
 FOREIGN_ERRORS = ("PermissionError", "ModuleNotFoundError", "EOFError", "OSError", "MemoryError")
-FOREIGN_CAUSES = re.compile(r"^(ImportError|urllib|requests)|'/content/")
+FOREIGN_CAUSES = re.compile(
+    r"^(ImportError|urllib|requests)|/content/|Permission denied|cannot be opened|No space left"
+    r"|Parent directory /\S* does not exist|No such file or directory: '/"
+)
+# Mistakes that say little about what the student knows, and what the instructor is told of each.
+DOUBTFUL_KINDS = {
+    "course_code": "calls the course's own code",
+    "leftover_stub": "stops at a leftover `raise NotImplementedError()` above its code",
+    "unreadable": "could not be judged, which may be the check's fault",
+    "gpu_fault": "met a fault of the GPU, also when it was tried again",
+}
 UNDEFINED_NAME = re.compile(r"NameError: name '(\w+)'")
 
 
@@ -33,7 +43,11 @@ def judge(exam: Exam, plan: Plan, seen: Observations) -> Marks:
     for question in exam.questions:
         result, reasons = _judge_answer(question, exam.cases[question.id], plan, seen)
         results.append(result)
-        remarks += [Remark(Kind.CODE, reason, needs_review=True) for reason in reasons]
+        for reason in dict.fromkeys(reasons):
+            remarks.append(Remark(Kind.CODE, reason, needs_review=True, question=question.id))
+    if not plan.attempted and not any(result.attempted for result in results):
+        text = "no answer was attempted, so this may be an unsaved or a fresh copy"
+        remarks.append(Remark(Kind.CODE, text, needs_review=True))
     return Marks(results, [*remarks, *_remarks_on_cells(plan, seen, results)])
 
 
@@ -45,7 +59,7 @@ def _judge_answer(
     outcomes = seen.outcomes.get(name)
     if outcomes is None:
         message = "Too many cells hung or crashed for this answer to be reached."
-        return _no_points(question, cases, Mistake("crash", message)), []
+        return _no_points(question, cases, Mistake("crash", message)), [f"{name} was never reached"]
     if stop := seen.stopped_answers.get(name):
         shown = cases[len(outcomes)].shown
         mistake = Mistake(stop.kind, f"Your answer {stop}.")
@@ -62,22 +76,27 @@ def _judge_answer(
     if is_lost and (cause := _why_cell_failed(plan.answers[name], seen)):
         message = f"Run from the top, your notebook does not define `{name}`."
         return _no_points(question, cases, Mistake("undefined", message, yours=cause)), []
+    if is_lost and not any(name in each.sets for each in plan.answers[name].statements):
+        mistake = Mistake("undefined", f"Your cell does not define `{name}`. Check the spelling.")
+        return _no_points(question, cases, mistake), [
+            f"the cell for {name} does not define that name"
+        ]
     shortened = replace(result, aspects=[_shortened(aspect) for aspect in result.aspects])
     return shortened, list(_reasons_for_review(result, plan))
 
 
 def _reasons_for_review(result: Result, plan: Plan) -> Iterator[str]:
     name = result.question.id
-    is_lost = name in plan.attempted and not result.attempted
-    if is_lost and not any(name in each.sets for each in plan.answers[name].statements):
-        yield f"the cell for {name} does not define that name"
+    if name in plan.attempted and not result.attempted:
+        yield f"{name} was changed, but still raises NotImplementedError"
     if name in plan.overwritten and not result.points:
         yield f"{plan.overwritten[name].label} replaces the {name} defined before it"
     for mistake in result.mistakes:
-        if _is_foreign(mistake.yours):
-            yield f"{name} raised {mistake.yours[: limits.ERROR_CHARACTERS]}"
-        elif mistake.kind == "course_code":
-            yield f"{name} calls the course's own code"
+        error = mistake.yours.partition("\n")[0][: limits.ERROR_CHARACTERS]
+        if mistake.kind in DOUBTFUL_KINDS:
+            yield f"{name} {DOUBTFUL_KINDS[mistake.kind]}" + (f" ({error})" if error else "")
+        elif _is_foreign(mistake.yours):
+            yield f"{name} raised {error}"
 
 
 def _remarks_on_cells(plan: Plan, seen: Observations, results: list[Result]) -> Iterator[Remark]:
@@ -87,7 +106,8 @@ def _remarks_on_cells(plan: Plan, seen: Observations, results: list[Result]) -> 
     for step, stop in seen.stopped_cells.items():
         yield Remark(Kind.CODE, f"{step.label} {stop}, and was cut short", lost_points)
     for step in plan.steps:
-        if step.cell and step.code.syntax_error and _would_set(step, missing):
+        is_answer = step in plan.answers.values()  # Then the plan has remarked on it.
+        if step.cell and step.code.syntax_error and not is_answer and _would_set(step, missing):
             text = f"{step.label} has a syntax error ({step.code.syntax_error})"
             yield Remark(Kind.CODE, text, needs_review=True)
     for step, error in seen.errors.items():

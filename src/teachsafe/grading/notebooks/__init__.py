@@ -7,5 +7,6 @@ statements.py   a cell as statements, with the names that each sets and uses
 plan.py         the result: which statements run, and which cell answers each question
 planner.py      `make_plan`, the entry point: lines the cells up with the handout
 review.py       whether it is the right notebook, and what is odd about it
+points.py       holds a notebook's points to those of the checks
 release.py      makes the handouts from the solutions
 """

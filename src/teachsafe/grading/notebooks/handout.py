@@ -50,6 +50,10 @@ class Handout:
         return [slot.name for slot in self.with_role(Role.ANSWER)]
 
     @property
+    def written_points(self) -> float:
+        return sum(slot.points for slot in self.with_role(Role.WRITTEN))
+
+    @property
     def course_modules(self) -> list[str]:
         """Whatever its read-only cells may import from this package."""
         code = "\n".join(slot.source for slot in self.with_role(Role.READ_ONLY))
@@ -69,9 +73,14 @@ def load_handout(assignment: str) -> Handout:
         raise InputError(
             f"there is no assignment {assignment!r}; choose from {', '.join(sorted(paths))}."
         )
-    notebook = json.loads(paths[assignment].read_text(encoding="utf-8"))
+    return read_handout(paths[assignment])
+
+
+def read_handout(path: Path) -> Handout:
+    """Reads a notebook that is named after its assignment."""
+    notebook = json.loads(path.read_text(encoding="utf-8"))
     slots = [_slot(cell) for cell in notebook["cells"]]
-    return Handout(assignment, paths[assignment], notebook["metadata"], slots)
+    return Handout(path.stem, path, notebook["metadata"], slots)
 
 
 def _slot(cell: dict[str, Any]) -> Slot:

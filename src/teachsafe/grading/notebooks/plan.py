@@ -1,5 +1,8 @@
 """What to run of a student's notebook, and what was learnt about it without running it."""
 
+import ast
+import contextlib
+import hashlib
 from dataclasses import dataclass, field
 
 from teachsafe.grading.notebooks.reader import Cell
@@ -35,5 +38,14 @@ class Plan:
     needed: set[Statement] = field(default_factory=set)  # What the answers may use.
     remarks: list[Remark] = field(default_factory=list)
 
-    def add_remark(self, text: str, needs_review: bool = False) -> None:
-        self.remarks.append(Remark(Kind.CODE, text, needs_review))
+    def answer_digests(self) -> dict[str, str]:
+        """A hash of each attempted answer's code, without its comments and layout."""
+        digests = {}
+        for name in sorted(self.attempted):
+            with contextlib.suppress(RecursionError):
+                if trees := [ast.dump(each.tree) for each in self.answers[name].statements]:
+                    digests[name] = hashlib.sha256(repr(trees).encode()).hexdigest()
+        return digests
+
+    def add_remark(self, text: str, needs_review: bool = False, question: str = "") -> None:
+        self.remarks.append(Remark(Kind.CODE, text, needs_review, question))

@@ -13,6 +13,8 @@ from nbgrader.coursedir import CourseDirectory
 from traitlets.config import PyFileConfigLoader
 
 from teachsafe.core.errors import InputError
+from teachsafe.grading.notebooks.handout import read_handout
+from teachsafe.grading.notebooks.points import check_points
 
 
 def release(root: Path) -> list[Path]:
@@ -64,8 +66,9 @@ def _generate(root: Path, source: Path, scratch: Path) -> str:
             f"nbgrader refused solutions/{name}/{source.name} ({problems.cause}); "
             "mend that notebook and run this again."
         ) from None
-    notebook = nbformat.read(scratch / "exercises" / name / source.name, 4)
-    return nbformat.writes(notebook) + "\n"
+    generated = scratch / "exercises" / name / source.name
+    check_points(read_handout(generated), "solutions")
+    return nbformat.writes(nbformat.read(generated, 4)) + "\n"
 
 
 class _Problems(logging.Handler):

@@ -46,9 +46,11 @@ def note_oddities(plan: Plan, handout: Handout, notebook: Notebook) -> None:
             plan.add_remark(f"Colab's own tools in {step.label} did nothing")
         if step.code.syntax_error:
             is_answer_cell = step.slot is not None and handout.slots[step.slot].role is Role.ANSWER
+            answered = [name for name, answer in plan.answers.items() if answer is step]
             plan.add_remark(
                 f"{step.label} has a syntax error ({step.code.syntax_error})",
-                needs_review=is_answer_cell or step in plan.answers.values(),
+                needs_review=is_answer_cell or bool(answered),
+                question=answered[0] if len(answered) == 1 else "",
             )
         own_lines = set(step.code.source.splitlines()) - lines_handed_out
         if any(map(CHECKER_INTERNALS.search, own_lines)):

@@ -1,6 +1,7 @@
 """The notebooks and the settings that make the output folder an nbgrader course."""
 
 import json
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -66,7 +67,14 @@ def _inert_source(cell: Cell, as_code: bool) -> str:
     """formgrader would run any HTML in a Markdown cell, with the instructor's rights."""
     if as_code:
         return cell.source
-    return cell.source[: limits.MARKDOWN_CHARACTERS].replace("<", "&lt;")
+    text = cell.source[: limits.MARKDOWN_CHARACTERS]
+    if "<" not in text:
+        return text
+    import mistune  # It comes with nbgrader, which Gradescope does without.
+
+    # Escaping in the Markdown would show within code. On one line, HTML is not parsed again.
+    html = str(mistune.create_markdown(escape=True, plugins=["table"])(text))
+    return "<div>" + re.sub(r"\r\n?|\n", "&#10;", html) + "</div>"
 
 
 def _own_cell(cell: Cell) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """Keeps nbgrader's gradebook in step with the records, and reads back what people entered."""
 
+import contextlib
 import json
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -42,14 +43,21 @@ def _nbgrader_api() -> Any:
 
 def create_gradebook(root: Path, handout: Handout) -> None:
     """Creates the gradebook with the assignment in it, unless there is one."""
-    api, name = _nbgrader_api(), handout.assignment
+    _nbgrader_api()  # Imported now, while the sandbox is still starting.
     if (root / "gradebook.db").exists():
         return
     partial = root / ".partial.db"  # So that a killed run leaves no half of a gradebook.
     for leftover in root.glob(".partial.db*"):
         leftover.unlink()
-    _stamp_schema_version(partial)
-    with _open(partial) as book:
+    with _explaining_faults(root):
+        _stamp_schema_version(partial)
+        _add_assignment(partial, handout)
+    os.replace(partial, root / "gradebook.db")
+
+
+def _add_assignment(path: Path, handout: Handout) -> None:
+    api, name = _nbgrader_api(), handout.assignment
+    with _open(path) as book:
         book.add_assignment(name)
         kernel = json.dumps(handout.metadata.get("kernelspec", {}))
         notebook = book.add_notebook(name, name, kernelspec=kernel)
@@ -64,7 +72,6 @@ def create_gradebook(root: Path, handout: Handout) -> None:
             if labels["solution"]:
                 book.db.add(api.SolutionCell(**where))
         book.db.commit()
-    os.replace(partial, root / "gradebook.db")
 
 
 def _stamp_schema_version(path: Path) -> None:
@@ -83,19 +90,44 @@ def update_gradebook(root: Path, handout: Handout, records: Iterable[Record]) ->
 
     It is one transaction, and never touches a grade or a comment that was entered by hand.
     """
+    with _explaining_faults(root), _open(root / "gradebook.db") as book:
+        entries = _Entries(book, handout.assignment)
+        entries.set_max_scores(handout)
+        by_hand = {record.student: entries.update(record, root) for record in records}
+        book.db.commit()
+    return by_hand
+
+
+def read_gradebook(root: Path, assignment: str, records: Iterable[Record]) -> dict[str, ByHand]:
+    """Returns what was entered by hand for each student, and changes nothing."""
+    if not (root / "gradebook.db").is_file():
+        raise InputError(f"{root} has no gradebook.db; restore it, or run `teachsafe grade` again.")
+    with _explaining_faults(root), _open(root / "gradebook.db") as book:
+        entries = _Entries(book, assignment)
+        return {record.student: entries.read(record) for record in records}
+
+
+@contextlib.contextmanager
+def _explaining_faults(root: Path) -> Iterator[None]:
+    """No advice here may cost the gradebook, which is the only copy of the grades by hand."""
     from sqlalchemy.exc import DatabaseError
 
     try:
-        with _open(root / "gradebook.db") as book:
-            entries = _Entries(book, handout.assignment)
-            by_hand = {record.student: entries.update(record, root) for record in records}
-            book.db.commit()
+        yield
     except (DatabaseError, _nbgrader_api().MissingEntry) as error:
+        cause = getattr(error, "orig", error)
+        code = getattr(cause, "sqlite_errorname", "")
+        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")):
+            remedy = "the disk may be full, so free some space"
+        elif code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            remedy = "close formgrader"
+        elif code.startswith("SQLITE_READONLY"):
+            remedy = "make it writable"
+        else:
+            remedy = "it holds what was entered by hand, so restore it from a backup"
         raise InputError(
-            f"{root / 'gradebook.db'} cannot be updated ({getattr(error, 'orig', error)}); close "
-            "formgrader, or move a damaged gradebook away, and run the command again."
+            f"{root / 'gradebook.db'} cannot be used ({cause}); {remedy} and run the command again."
         ) from None
-    return by_hand
 
 
 def _open(path: Path) -> Any:
@@ -128,6 +160,16 @@ class _Entries:
         found = self.db.query(entry).filter_by(notebook_id=self.notebook.id).options(*parts)
         self.entries = {each.assignment.student_id: each for each in found}
         self.db.autoflush = False
+
+    def set_max_scores(self, handout: Handout) -> None:
+        """The assignment's points may have changed since the gradebook was created."""
+        points = {slot.name: slot.points for slot in handout.slots}
+        for cell in self.grade_cells:
+            cell.max_score = points.get(cell.name, cell.max_score)
+
+    def read(self, record: Record) -> ByHand:
+        entry = self.entries.get(record.gradebook_id)
+        return self._by_hand(entry) if entry else ByHand()
 
     def update(self, record: Record, root: Path) -> ByHand:
         entry = self.entries.get(record.gradebook_id)

@@ -8,6 +8,8 @@ from typing import Any
 from teachsafe.checks.model import AspectResult, Mistake, Question, Result
 from teachsafe.core.links import Section
 from teachsafe.grading.intake.choose import Choice
+from teachsafe.grading.intake.collect import Submission
+from teachsafe.grading.intake.return_names import feedback_name
 from teachsafe.grading.marking.judging import Marks
 from teachsafe.grading.records.migrations import upgraded
 from teachsafe.grading.remarks import Kind, Remark
@@ -25,7 +27,12 @@ class Record:
     digest: str = ""  # Of the last notebook that could be graded.
     questions: dict[str, Any] | None = None  # None: ungradable.
     written: list[str] = field(default_factory=list)  # The written answers that were given.
+    answer_digests: dict[str, str] = field(default_factory=dict)  # To find identical answers.
     remarks: list[Remark] = field(default_factory=list)
+    source: str = ""  # A Source, or "" in a record from format 1.
+    is_anonymous: bool = False
+    feedback_name: str = ""  # What the LMS's bulk upload wants this student's feedback called.
+    people: list[dict[str, str]] = field(default_factory=list)  # Name and login, from the sheet.
     earlier_score: float | None = None  # What it had before it became ungradable.
     resubmitted: bool = False  # Since the gradebook was last brought up to date.
 
@@ -39,9 +46,12 @@ class Record:
     def to_json(self) -> str:
         return json.dumps(vars(self), default=asdict)
 
-    def set_files(self, name: str, choice: Choice) -> None:
+    def set_files(self, submission: Submission, choice: Choice) -> None:
         """Takes in what was handed in this time. The remarks on the code stay with the marks."""
-        self.name = name
+        origin = submission.uploads[0].origin
+        self.name, self.source = submission.name, origin.source
+        self.is_anonymous = origin.is_anonymous
+        self.feedback_name = feedback_name(submission)
         self.remarks = choice.remarks + [each for each in self.remarks if each.kind is Kind.CODE]
         if not choice.plan:
             self._withdraw_marks()
@@ -53,6 +63,7 @@ class Record:
         self.digest, self.fingerprint = choice.digest, fingerprint
         self.questions = {result.question.id: _stored(result) for result in marks.results}
         self.written = list(choice.plan.written)
+        self.answer_digests = choice.plan.answer_digests()
         self.remarks = choice.remarks + marks.remarks
         self.earlier_score = None
 
@@ -65,7 +76,7 @@ class Record:
         """An earlier score must not pass for that of the file which cannot be graded."""
         if self.questions is not None:
             self.earlier_score = sum(each["points"] for each in self.questions.values())
-        self.questions, self.fingerprint = None, ""
+        self.questions, self.fingerprint, self.answer_digests = None, "", {}
         self.remarks = [each for each in self.remarks if each.kind is not Kind.CODE]
 
 

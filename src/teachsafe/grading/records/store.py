@@ -20,8 +20,8 @@ from teachsafe.grading.records.migrations import FORMAT
 from teachsafe.grading.records.record import Record
 
 SETTINGS = "teachsafe.json"
-OUTPUTS = """grades.csv report.html lms-import.csv feedback records gradebook.db nbgrader_config.py
-source submitted autograded""".split()  # noqa: SIM905
+OUTPUTS = """grades.csv report.html lms-import.csv feedback feedback.zip records gradebook.db
+nbgrader_config.py source submitted autograded""".split()  # noqa: SIM905
 NOT_IN_FILE_NAMES = r'[<>:"/\\|?*]|^(?i:con|prn|aux|nul|com\d|lpt\d)$' if os.name == "nt" else "/"
 # nbgrader's export quotes nothing, and formgrader puts ids into pages, addresses and patterns.
 NOT_IN_GRADEBOOK = r"""[,"'<>&\\/:|?*#%\[\]`]|^[=+\-@\s]|[\s.]$"""
@@ -47,35 +47,16 @@ class Store:
             stack.enter_context(FileLock(root / ".lock", timeout=0))
         except Timeout:
             raise InputError(f"another run is grading into {root}; wait for it to end.") from None
-        settings = self._read_settings(assignment)
+        settings: dict[str, Any] = {"assignment": assignment, "seed": secrets.randbelow(2**31)}
+        if (root / SETTINGS).exists():
+            settings = read_settings(root)
+        if (theirs := settings["assignment"]) != assignment:
+            raise InputError(f"{root} holds the grades of {theirs}; give --out a new folder.")
         self.seed: int = settings["seed"] if seed is None else seed
         settings |= {"format": FORMAT, "seed": self.seed}
         write(root / SETTINGS, json.dumps(settings, indent=1))
-        self.records: dict[str, Record] = {}
-        for path in sorted(root.glob("records/*.json")):
-            with contextlib.suppress(ValueError, TypeError, KeyError):  # It is graded again.
-                record = Record.from_json(path.read_text(encoding="utf-8"))
-                self.records[record.student] = record
+        self.records = read_records(root)
         self._file_names = {record.file.casefold() for record in self.records.values()}
-
-    def _read_settings(self, assignment: str) -> dict[str, Any]:
-        path = self.root / SETTINGS
-        if not path.exists():
-            return {"format": FORMAT, "assignment": assignment, "seed": secrets.randbelow(2**31)}
-        try:
-            settings = json.loads(path.read_text(encoding="utf-8-sig"))
-            if settings["format"] > FORMAT:
-                raise InputError(f"{self.root} was written by a newer teachsafe; upgrade this one.")
-            theirs, settings["seed"] = settings["assignment"], int(settings["seed"])
-        except InputError:
-            raise
-        except (ValueError, TypeError, KeyError):
-            raise InputError(
-                f"{path} is damaged; restore it, or give --out a new folder."
-            ) from None
-        if theirs != assignment:
-            raise InputError(f"{self.root} holds the grades of {theirs}; give --out a new folder.")
-        return settings
 
     def record_of(self, student: str) -> Record:
         """Returns the student's record, which is empty if they are new."""
@@ -94,9 +75,31 @@ class Store:
         write(self.root / "records" / f"{record.file}.json", record.to_json())
 
 
-def write(path: Path, text: str) -> None:
+def read_settings(root: Path) -> dict[str, Any]:
+    """Reads an output folder's format, assignment and seed."""
+    path = root / SETTINGS
+    try:
+        settings = json.loads(path.read_text(encoding="utf-8-sig"))
+        if settings["format"] <= FORMAT:
+            return settings | {"assignment": settings["assignment"], "seed": int(settings["seed"])}
+    except (ValueError, TypeError, KeyError):
+        raise InputError(f"{path} is damaged; restore it, or give --out a new folder.") from None
+    raise InputError(f"{root} was written by a newer teachsafe; upgrade this one.")
+
+
+def read_records(root: Path) -> dict[str, Record]:
+    """Reads an output folder's records, by student. A damaged one is left to be graded again."""
+    records = {}
+    for path in sorted(root.glob("records/*.json")):
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            record = Record.from_json(path.read_text(encoding="utf-8"))
+            records[record.student] = record
+    return records
+
+
+def write(path: Path, content: str | bytes) -> None:
     """Writes a file whole or not at all, and only if it differs from what is there."""
-    data = text.encode("utf-8", "replace")
+    data = content.encode("utf-8", "replace") if isinstance(content, str) else content
     if path.is_file() and path.read_bytes() == data:
         return
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
 """A student's standing: their record, with what a person entered in formgrader on top."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from teachsafe.checks.model import Question, Result
@@ -11,6 +11,9 @@ from teachsafe.grading.records.record import Record
 from teachsafe.grading.remarks import Kind, Remark, most_urgent_first
 
 MOST_NOTES = 8
+NEVER_CUT = (Kind.LATE, Kind.COMMENT)
+# A student's page shows the grades and comments by hand in their own place.
+FOR_THE_INSTRUCTOR = (Kind.IDENTITY, Kind.BY_HAND, Kind.COMMENT)
 
 
 @dataclass(frozen=True)
@@ -43,14 +46,38 @@ class Row:
         return sum(self.points.values()) if self.results else None
 
     @property
+    def written_points(self) -> dict[str, float]:
+        """The points of the written answers that have been marked. They are not in `score`."""
+        checked = {result.question.id for result in self.results}
+        return {name: each for name, each in self.by_hand.points.items() if name not in checked}
+
+    @property
+    def total(self) -> float | None:
+        """The score with the written points."""
+        return None if self.score is None else self.score + sum(self.written_points.values())
+
+    @property
+    def awaits_marking(self) -> bool:
+        """Whether it has a written answer without points."""
+        return bool(self.results) and not set(self.record.written) <= set(self.by_hand.points)
+
+    @property
     def notes(self) -> list[str]:
-        """The remarks to show. Reasons for a review are the last to be cut, and lateness never."""
-        texts = list(dict.fromkeys(remark.text for remark in most_urgent_first(self.remarks)))
-        late = {remark.text for remark in self.remarks if remark.kind is Kind.LATE}
-        shown = [text for at, text in enumerate(texts) if at < MOST_NOTES or text in late]
-        if left_out := len(texts) - len(shown):
-            shown.append(f"and {left_out} more")
-        return shown
+        return _shortened(self.remarks)
+
+    @property
+    def notes_for_student(self) -> list[str]:
+        return _shortened([each for each in self.remarks if each.kind not in FOR_THE_INSTRUCTOR])
+
+
+def _shortened(remarks: list[Remark]) -> list[str]:
+    """The texts to show. Reasons for a review are the last to be cut."""
+    texts = list(dict.fromkeys(remark.text for remark in most_urgent_first(remarks)))
+    kept = {remark.text for remark in remarks if remark.kind in NEVER_CUT}
+    shown = [text for at, text in enumerate(texts) if at < MOST_NOTES or text in kept]
+    if left_out := len(texts) - len(shown):
+        shown.append(f"and {left_out} more")
+    return shown
 
 
 def make_row(
@@ -64,10 +91,25 @@ def make_row(
     else:
         remarks += _remarks_on_earlier_file(record, by_hand)
     remarks += [each for each in record.remarks if each.kind is Kind.CODE]
+    graded_by_hand = {result.question.id for result in results} & set(by_hand.points)
+    remarks = [_after_hand_grades(each, graded_by_hand) for each in remarks]
+    for name, comment in sorted(by_hand.comments.items()):
+        remarks.append(Remark(Kind.COMMENT, f"comment on {name}: {comment}"))
     for name in by_hand.outdated:
         text = f"{name} changed after it was graded by hand"
         remarks.append(Remark(Kind.BY_HAND, text, needs_review=True))
     return Row(record, results, by_hand, remarks)
+
+
+def _after_hand_grades(remark: Remark, graded_by_hand: set[str]) -> Remark:
+    """A grade by hand is the review of its question, and of the notebook as a whole.
+
+    It says nothing about another question, or about whose work this is.
+    """
+    is_reviewed = remark.question in graded_by_hand if remark.question else bool(graded_by_hand)
+    if is_reviewed and remark.kind in (Kind.CODE, Kind.FILES):
+        return replace(remark, needs_review=False)
+    return remark
 
 
 def _remarks_on_hand_grades(

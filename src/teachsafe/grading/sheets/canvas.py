@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from teachsafe.core.errors import InputError
+from teachsafe.grading.intake.lms_names import Source
 from teachsafe.grading.sheets.sheet import Sheet, Table, column_named, maximum, plain, points_in
 
 ASSIGNMENT_HEADING = re.compile(r"(?P<title>.*)\(\d+\)")
@@ -18,7 +19,7 @@ def is_header(line: list[str]) -> bool:
     return "id" in headings and bool(headings & {"student", "lastname"})
 
 
-def read(table: Table, path: Path, assignment: str, column: str | None) -> Sheet:
+def read(table: Table, delimiter: str, path: Path, assignment: str, column: str | None) -> Sheet:
     """Finds the students, and the column that is named or else is the assignment's."""
     headings = list(map(plain, table[0]))
     name_columns = [at for at, heading in enumerate(headings) if heading in NAME_HEADINGS]
@@ -37,7 +38,8 @@ def read(table: Table, path: Path, assignment: str, column: str | None) -> Sheet
                 f"{path} has {line[id_column]!r} where a student's ID should be, perhaps from a "
                 "spreadsheet; export it again."
             )
-    return Sheet(table, ids, name_columns, score_column, maximum(maxima[:1], path))
+    out_of = maximum(maxima[:1], delimiter, path)
+    return Sheet(Source.CANVAS, table, ids, name_columns, score_column, out_of)
 
 
 def _title_for(assignment: str, header: list[str], path: Path) -> str:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from teachsafe.core.errors import InputError
+from teachsafe.grading.intake.lms_names import Source
 from teachsafe.grading.sheets.sheet import Sheet, Table, column_named, maximum, plain, points_in
 
 IDENTIFIER = re.compile(r"[^\W\d][^\d@]*?(?P<id>\d+)")  # "Participant 12"
@@ -20,7 +21,7 @@ def is_header(line: list[str], next_line: list[str]) -> bool:
     return filled >= FEWEST_UNKNOWN_HEADINGS and not _id_in(line[0]) and is_above_participant
 
 
-def read(table: Table, path: Path, column: str | None) -> Sheet:
+def read(table: Table, delimiter: str, path: Path, column: str | None) -> Sheet:
     """Finds the participants, and the column that is named or else is the grade."""
     headings = list(map(plain, table[0]))
 
@@ -38,8 +39,12 @@ def read(table: Table, path: Path, column: str | None) -> Sheet:
     maximum_column = position("maximum grade", score_column + 1)
     maxima = [table[at][maximum_column] for at in ids if maximum_column < len(headings)]
     name_column = position("full name", id_column + 1)
-    name_columns = [name_column] if name_column not in (score_column, len(headings)) else []
-    return Sheet(table, ids, name_columns, score_column, maximum(maxima, path))
+    # With hidden identities there are no names, and the status follows the identifier.
+    is_hidden = "identifier" in headings and "full name" not in headings and "status" in headings
+    has_names = not is_hidden and name_column not in (score_column, len(headings))
+    name_columns = [name_column] if has_names else []
+    out_of = maximum(maxima, delimiter, path)
+    return Sheet(Source.MOODLE, table, ids, name_columns, score_column, out_of)
 
 
 def _id_in(cell: str) -> str:

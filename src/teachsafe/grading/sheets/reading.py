@@ -29,9 +29,9 @@ def read_sheet(path: Path, assignment: str, column: str | None) -> Sheet:
     body = _filled_lines(text, layout.delimiter)[layout.lines_above_data :]
     table = _rectangular([layout.header, *body], path)
     if canvas.is_header(layout.header):
-        sheet = canvas.read(table, path, assignment, column)
+        sheet = canvas.read(table, layout.delimiter, path, assignment, column)
     else:
-        sheet = moodle.read(table, path, column)
+        sheet = moodle.read(table, layout.delimiter, path, column)
     if not sheet.ids:
         raise InputError(f"{path} lists no students; export it from the LMS again.")
     return sheet

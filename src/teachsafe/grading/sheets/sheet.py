@@ -8,11 +8,13 @@ from pathlib import Path
 
 from teachsafe.core.errors import InputError
 from teachsafe.core.numbers import parse_number
+from teachsafe.grading.intake.lms_names import Source
 
 Table = list[list[str]]
 
-# Points have at most two decimals, so 1,000 is a thousand and 10,00 is ten.
-DECIMAL_COMMA = re.compile(r",(?!\d{3}$)\d+$|\.\d{3}$")
+# Nothing is worth 10,000 points, so in 100.000 or 10,000 the mark is a decimal mark.
+DECIMAL_COMMA = re.compile(r",\d+$")
+DECIMALS_OR_THOUSANDS = re.compile(r"[1-9](?P<mark>[.,])\d{3}")
 VALUES_QUOTED = 3
 
 
@@ -20,11 +22,15 @@ VALUES_QUOTED = 3
 class Sheet:
     """An LMS's table, and where its students and their scores are."""
 
+    source: Source
     table: Table  # From the header on.
     ids: dict[int, str]  # The LMS's id in each line that is a student's.
     name_columns: list[int]
     score_column: int
     out_of: float | None
+
+    def name_in(self, line: int) -> str:
+        return " ".join(self.table[line][column].strip() for column in self.name_columns)
 
 
 def plain(cell: str) -> str:
@@ -54,11 +60,19 @@ def column_named(table: Table, name: str, path: Path) -> int:
     return found[0]
 
 
-def maximum(cells: list[str], path: Path) -> float | None:
+def maximum(cells: list[str], delimiter: str, path: Path) -> float | None:
     """The one number that these cells state, or None if they are blank.
 
     Scores are scaled to it, so one that cannot be read must not pass for none.
     """
+    for cell in cells:
+        # Where commas divide the cells, a point is the decimal mark.
+        doubtful = DECIMALS_OR_THOUSANDS.fullmatch(plain(cell))
+        if doubtful and (doubtful["mark"], delimiter) != (".", ","):
+            raise InputError(
+                f"the maximum grade {cell!r} in {path} may have decimals or thousands; "
+                "write it without the mark."
+            )
     values = {points_in(cell): cell for cell in cells if cell.strip()}
     if None in values or len(values) > 1:
         shown = ", ".join(map(repr, list(values.values())[:VALUES_QUOTED]))

@@ -1,4 +1,4 @@
-"""A feedback page for each student, and the report on the class. Both stand alone."""
+"""The report on the class, for the instructor. It stands alone."""
 
 import statistics
 from collections import Counter
@@ -6,18 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from teachsafe.checks import report
-from teachsafe.checks.model import NOT_ATTEMPTED, Mistake, Question
+from teachsafe.checks.model import Question
 from teachsafe.core.templates import render_html
+from teachsafe.grading.reports.patterns import common_mistakes, identical_answers
 from teachsafe.grading.reports.rows import Row
 
-MOST_MISTAKES = 12
 SCORE_BINS = 10
-
-
-class _CommonMistake(NamedTuple):
-    students: int
-    question: str
-    example: Mistake
 
 
 class _Bin(NamedTuple):
@@ -33,20 +27,6 @@ class _QuestionSummary(NamedTuple):
     not_attempted: int
 
 
-def feedback_page(assignment: str, row: Row) -> str:
-    """Returns one student's page. It never shows an answer, a hint or another student's work."""
-    reports = {result.question.id: report.as_html(result, hints=False) for result in row.results}
-    return render_html(
-        "grading/reports/templates/feedback.html.jinja",
-        title=f"{assignment}: feedback for {row.record.name or row.record.student}",
-        check_style=report.STYLE,
-        row=row,
-        max_score=sum(result.question.max_points for result in row.results),
-        reports=reports,
-        parts=list({**reports, **row.by_hand.points, **row.by_hand.comments}) if reports else [],
-    )
-
-
 def class_report(
     assignment: str, rows: Sequence[Row], questions: Sequence[Question], about_run: Sequence[str]
 ) -> str:
@@ -58,7 +38,8 @@ def class_report(
         check_style=report.STYLE,
         summary=summary(rows, questions),
         rows=rows,
-        mistakes=_common_mistakes(scored),
+        mistakes=common_mistakes(scored),
+        identical=identical_answers(scored),
         bins=_score_bins(scored, sum(question.max_points for question in questions)),
         questions=[_summarize(question, scored) for question in questions] if scored else [],
         about_run=about_run,
@@ -75,23 +56,6 @@ def summary(rows: Sequence[Row], questions: Sequence[Question]) -> str:
         f"{len(rows)} student{'s' * (len(rows) != 1)}: {counts['graded']} graded, "
         f"{counts['review']} to review, {counts['ungradable']} ungradable.{median}"
     )
-
-
-def _common_mistakes(rows: Sequence[Row]) -> list[_CommonMistake]:
-    students: Counter[tuple[str, str]] = Counter()
-    examples: dict[tuple[str, str], Mistake] = {}
-    for row in rows:
-        made = {
-            (result.question.id, mistake.kind): mistake
-            for result in row.results
-            for mistake in result.mistakes
-        }
-        examples = made | examples
-        students.update(key for key, mistake in made.items() if mistake != NOT_ATTEMPTED)
-    return [
-        _CommonMistake(count, question, examples[question, kind])
-        for (question, kind), count in students.most_common(MOST_MISTAKES)
-    ]
 
 
 def _score_bins(rows: Sequence[Row], max_score: float) -> list[_Bin]:
