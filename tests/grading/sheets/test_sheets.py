@@ -209,3 +209,10 @@ def test_anonymous_ids_are_explained(tmp_path):
     rows = [row("12", 30, source="canvas", is_anonymous=True)]
     table, sentences = filled(tmp_path, text(CANVAS), rows=rows)
     assert table[4][5] == "3.00" and "Anonymous ids cannot be matched" in sentences[1]
+
+
+@pytest.mark.parametrize("name, grades", [("Team 1.1", ["9", "9", ""]), ("Team 1 1", ["", "", ""])])
+def test_teams_whose_names_differ_only_in_punctuation_are_not_confused(tmp_path, name, grades):
+    data = text(TEAMS).replace("Otters", "Team 1.1").replace("R&D_2", "Team 11")
+    table, _ = filled(tmp_path, data, rows=[from_moodle("70", name, 9)])
+    assert [line[4] for line in table[1:]] == grades

@@ -61,13 +61,13 @@ class _Index:
             groups = [at for at, heading in enumerate(headings) if heading == GROUP_HEADING]
         self.by_id: dict[str, set[int]] = defaultdict(set)
         self.by_login: dict[str, set[int]] = defaultdict(set)
-        self.by_group: dict[str, set[int]] = defaultdict(set)
+        self.by_group: dict[str, list[int]] = defaultdict(list)
         for line, key in sheet.ids.items():
             self.by_id[key].add(line)
             for column in logins:
                 self.by_login[plain(sheet.table[line][column])].add(line)
             for column in groups:
-                self.by_group[_letters(sheet.table[line][column])].add(line)
+                self.by_group[plain(sheet.table[line][column])].append(line)
 
     def match(self, record: Record) -> Match:
         if record.is_anonymous:
@@ -90,9 +90,15 @@ class _Index:
 
     def _match_moodle(self, record: Record, by_id: list[int]) -> Match:
         """A team's files carry the group's id, which may equal some participant's."""
-        team = sorted(self.by_group.get(_letters(record.name), [])) if _letters(record.name) else []
-        if team:
-            return Match(team)
+        groups = [
+            each for each in self.by_group if each and _letters(each) == _letters(record.name)
+        ]
+        if plain(record.name) in groups:
+            groups = [plain(record.name)]
+        if len(groups) > 1:
+            return Match(doubt=f"{record.name} may be any of the groups {', '.join(groups)}")
+        if groups:
+            return Match(self.by_group[groups[0]])
         if by_id and not self._name_agrees(record.name, by_id[0]):
             theirs = self.sheet.name_in(by_id[0]) or "not a group"
             return Match(doubt=f"id {record.student} is {theirs} in the sheet, not {record.name}")
