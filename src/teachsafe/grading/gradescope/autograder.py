@@ -13,10 +13,24 @@ from teachsafe.grading.notebooks.handout import Handout
 # What the checks and the pipeline import, by the name that pip knows and the one that Python does.
 LIBRARIES = {
     **{name: name for name in ("torch", "numpy", "matplotlib", "pandas", "safetensors")},
-    **{name: name for name in ("ipywidgets", "jinja2", "psutil", "filelock", "tqdm")},
+    **{name: name for name in ("ipywidgets", "jinja2", "markupsafe")},
+    **{name: name for name in ("psutil", "filelock", "tqdm")},
     "scikit-learn": "sklearn",
     "ipython": "IPython",
     "charset-normalizer": "charset_normalizer",
+}
+
+PYTHON_VERSION = "3.13"  # Downloaded if the image has no released Python that is recent enough.
+UV_REQUIREMENT = "uv>=0.8,<1"  # The program that downloads it.
+
+# What the student sees if the run does not finish. Gradescope demands a score.
+FAILURE = {
+    "score": 0,
+    "output": (
+        "Not graded: the autograder failed. The fault is the autograder's and not yours, and "
+        "this 0 is not your grade. Hand in again, and tell your instructor if it fails again."
+    ),
+    "output_format": "text",
 }
 
 SCRIPT_MODE, FILE_MODE = 0o100755, 0o100644
@@ -32,8 +46,12 @@ def write_autograder(target: Path, handout: Handout, timeout: float, seed: int |
     setup = render_shell(
         "grading/gradescope/templates/setup.sh.jinja",
         import_libraries=f"import {', '.join(LIBRARIES.values())}",
+        python_version=PYTHON_VERSION,
+        uv_requirement=UV_REQUIREMENT,
     )
-    run = render_shell("grading/gradescope/templates/run_autograder.sh.jinja")
+    run = render_shell(
+        "grading/gradescope/templates/run_autograder.sh.jinja", failure=json.dumps(FAILURE)
+    )
     files = {
         "setup.sh": setup.encode(),
         "run_autograder": run.encode(),

@@ -16,10 +16,13 @@ from teachsafe.grading.intake.lms_names import Origin
 from teachsafe.grading.marking.exam import Exam
 from teachsafe.grading.notebooks.handout import Handout, Role, load_handout
 from teachsafe.grading.pipeline import Marked, mark_submissions, start_sandbox
+from teachsafe.grading.records.store import write
 from teachsafe.grading.remarks import most_urgent_first
 from teachsafe.grading.sandbox.launcher import NoIsolation
 
 MOST_NOTES = 20
+# Gradescope has no status like `review`, so the student is the one who can ask for it.
+NEEDS_REVIEW = "This score needs a look by a person. Ask your instructor if it seems too low."
 
 
 def main(root: Path) -> None:
@@ -37,8 +40,8 @@ def main(root: Path) -> None:
         print(f"Only Gradescope's container isolates this run: {problem.causes}.")
         marked = _mark(root, handout, seed, settings["timeout"], isolated=False)
     results = {**_results(marked, handout), "output_format": "text"}
-    (root / "results").mkdir(exist_ok=True)
-    (root / "results" / "results.json").write_text(json.dumps(results, indent=1), encoding="utf-8")
+    # Whole or not at all: until now the file holds run_autograder's notice of failure.
+    write(root / "results" / "results.json", json.dumps(results, indent=1))
 
 
 def _mark(root: Path, handout: Handout, seed: int, timeout: float, isolated: bool) -> Marked:
@@ -57,6 +60,8 @@ def _results(marked: Marked, handout: Handout) -> dict[str, Any]:
         return {"score": 0, "output": f"Not graded: {cause}. Hand in the .ipynb file."}
     remarks = most_urgent_first(marked.choice.remarks + marked.marks.remarks)
     notes = [remark.text for remark in remarks[:MOST_NOTES]]
+    if any(remark.needs_review for remark in remarks):
+        notes.insert(0, NEEDS_REVIEW)
     for slot in handout.with_role(Role.WRITTEN):
         notes.append(f"the written answer {slot.name} is graded by hand")
     tests = [
