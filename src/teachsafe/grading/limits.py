@@ -22,6 +22,9 @@ SCRATCH_BYTES = 256 * MB
 SCRATCH_FILES = 5_000
 RESULT_BYTES = 16 * MB
 
+# Each process on a GPU takes hundreds of MB of the card before it has made a tensor.
+NOTEBOOKS_PER_GPU = 2
+
 # After this many hung or crashed cells only the code that the answers use is run.
 STOPS_BEFORE_SKIPPING = 2
 STOPS_BEFORE_GIVING_UP = 8

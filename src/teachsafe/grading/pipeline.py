@@ -13,8 +13,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from teachsafe.checks import devices
+from teachsafe.checks import devices, engine
 from teachsafe.core.errors import InputError
+from teachsafe.grading import limits
 from teachsafe.grading.intake.choose import Choice, choose
 from teachsafe.grading.intake.collect import Submission, collect
 from teachsafe.grading.intake.lms_names import Source
@@ -83,7 +84,7 @@ def grade_class(options: Options) -> list[str]:
 
         # 2. Start the sandbox, and prepare the output folder while its server imports torch.
         sandbox = start_sandbox(handout, options.isolated, stack)
-        if options.require_gpu and not sandbox.gpus:
+        if options.require_gpu and not devices.gpus_present():
             raise InputError("PyTorch finds no GPU here; grade on one, or leave out --require-gpu.")
         check_points(handout, "exercises")
         store = Store(options.out, options.assignment, options.seed, stack)
@@ -103,11 +104,12 @@ def grade_class(options: Options) -> list[str]:
 
 
 def start_sandbox(handout: Handout, isolated: bool, stack: ExitStack) -> Sandbox:
-    """Starts a sandbox with every GPU present. It ends when `stack` closes."""
+    """Starts a sandbox that ends when `stack` closes. It has a GPU only if the cases use one."""
     sandbox = Sandbox(handout.assignment, handout.course_modules, isolated)
     stack.callback(sandbox.close)
     with quick_imports():  # This imports torch, at the same time as the sandbox's server does.
-        sandbox.gpus = tuple(devices.gpus_present())
+        if engine.uses_gpu(handout.assignment):
+            sandbox.gpus = tuple(devices.gpus_present())
     return sandbox
 
 
@@ -121,6 +123,8 @@ def mark_submissions(
 ) -> Generator[Marked, None, None]:
     """Chooses each student's notebook, runs it and judges it. Yields them as they finish."""
     exam.sandbox.probe()
+    if exam.sandbox.gpus:
+        jobs = min(jobs, limits.NOTEBOOKS_PER_GPU)
     running: dict[Future[Observations], Marked] = {}
 
     def finish_until(left: int) -> Generator[Marked, None, None]:

@@ -3,6 +3,7 @@
 import pickle
 
 from teachsafe.checks import engine
+from teachsafe.grading.marking.card import Card
 from teachsafe.grading.sandbox.launcher import Sandbox
 
 
@@ -11,6 +12,7 @@ class Exam:
 
     def __init__(self, sandbox: Sandbox, seed: int, timeout: float) -> None:
         self.sandbox, self.seed, self.timeout = sandbox, seed, timeout
+        self.card = Card()
         self.questions = engine.questions_of(sandbox.assignment)
         self.cases = {each.id: engine.draw(each, seed, sandbox.gpus) for each in self.questions}
         # The only part of the cases that enters a student's process.

@@ -1,12 +1,15 @@
 """Runs one planned notebook in the sandbox, and collects what its cells and answers do."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from teachsafe.checks.devices import is_gpu_fault
 from teachsafe.grading import limits
 from teachsafe.grading.marking.exam import Exam
 from teachsafe.grading.notebooks.plan import Plan, Step
 from teachsafe.grading.notebooks.statements import Statement
+from teachsafe.grading.sandbox.launcher import GpuUnusable
 from teachsafe.grading.sandbox.process import Process, Stopped
 from teachsafe.grading.sandbox.worker import Job
 
@@ -21,16 +24,32 @@ class Observations:
     stopped_answers: dict[str, Stopped] = field(default_factory=dict)
     stopped_cells: dict[Step, Stopped] = field(default_factory=dict)
     errors: dict[Step, str] = field(default_factory=dict)  # The first of each cell.
+    met_gpu_fault: bool = False
 
 
 def observe(exam: Exam, plan: Plan) -> Observations:
     """Runs the cells and then the answers. Many threads may call this at once.
 
-    Whenever the process stops, a new one starts without the part that stopped it.
+    A fault of the GPU may be the doing of another notebook that fills the card. So the notebook
+    runs again with the card to itself, and only what happens then counts.
     """
+    if exam.sandbox.gpus:
+        with exam.card.shared(), suppress(GpuUnusable):
+            seen = _run_notebook(exam, plan, until_gpu_fault=True)
+            if not seen.met_gpu_fault:
+                return seen
+        with exam.card.alone():
+            return _run_notebook(exam, plan)
+    return _run_notebook(exam, plan)
+
+
+def _run_notebook(exam: Exam, plan: Plan, until_gpu_fault: bool = False) -> Observations:
+    """Whenever the process stops, a new one starts without the part that stopped it."""
     seen, stops = Observations(), 0
     to_run = {step: step.statements for step in plan.steps}
     while inputs := {name: data for name, data in exam.inputs.items() if name not in seen.outcomes}:
+        if until_gpu_fault and seen.met_gpu_fault:
+            break
         cells = [(step.code.source, [each.index for each in to_run[step]]) for step in plan.steps]
         with exam.sandbox.run(Job(exam.sandbox.assignment, cells, inputs)) as process:
             if _receive_cells(process, exam.timeout, to_run, seen):
@@ -53,6 +72,10 @@ def _receive_cells(process: Process, timeout: float, to_run: ToRun, seen: Observ
         for at in range(len(statements)):
             try:
                 error = process.receive()
+                if _is_gpu_fault(error):  # After some, nothing works on the GPU any more.
+                    seen.met_gpu_fault = True
+                    cause = error[: limits.ERROR_CHARACTERS]
+                    raise Stopped("crash", f"met a fault of the GPU ({cause})")
                 if _is_out_of_memory(error):
                     raise Stopped("limit", "ran out of memory")
             except Stopped as stop:
@@ -79,8 +102,15 @@ def _receive_answers(process: Process, exam: Exam, names: list[str], seen: Obser
             seen.stopped_answers[name] = stop
             return
         errors = [each.get("error") for each in outcomes if isinstance(each, dict)]
+        if any(map(_is_gpu_fault, errors)):
+            seen.met_gpu_fault = True
+            return
         if any(map(_is_out_of_memory, errors)):
             return
+
+
+def _is_gpu_fault(error: Any) -> bool:
+    return isinstance(error, str) and is_gpu_fault(error)
 
 
 def _is_out_of_memory(error: Any) -> bool:

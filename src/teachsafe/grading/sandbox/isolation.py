@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import re
 import site
 import struct
 import sys
@@ -14,6 +15,7 @@ from pathlib import Path
 from teachsafe.core.package import PACKAGE
 
 SECCOMP_LIBRARY = "libseccomp.so.2"
+LIBRARY = re.compile(r"\.so(\.\d+)*$")
 
 # From linux/landlock.h and linux/prctl.h.
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
@@ -76,25 +78,35 @@ def readable_paths() -> list[Path]:
     return [*map(Path, dict.fromkeys(paths)), PACKAGE]
 
 
+def shared_libraries() -> list[str]:
+    """Lists the compiled libraries that this process has loaded, or could by LD_LIBRARY_PATH.
+
+    A worker that imports PyTorch after it is confined needs them, wherever they are installed.
+    It gets each file and not its folder, which may hold anything.
+    """
+    maps = Path("/proc/self/maps").read_text("utf-8", "surrogateescape").splitlines()
+    files = [line[line.index("/") :] for line in maps if "/" in line]
+    for folder in filter(os.path.isabs, os.environ.get("LD_LIBRARY_PATH", "").split(":")):
+        files += map(str, Path(folder).glob("*.so*"))
+    return sorted(name for name in set(files) if LIBRARY.search(name) and os.path.isfile(name))
+
+
 def die_with_parent() -> None:
     """Has the kernel kill this process when its parent ends."""
     _checked(_libc().prctl(SET_PARENT_DEATH_SIGNAL, 9, 0, 0, 0))
 
 
-def restrict_files(scratch: Path, version: int, gpu: bool) -> None:
-    """Allows reading the libraries and writing `scratch`, and no other use of files."""
+def restrict_files(
+    scratch: Path, version: int, readable: Iterable[Path], writable: Iterable[Path]
+) -> None:
+    """Allows reading the libraries, writing `scratch` and the files given, and nothing else."""
     # Threads that already run would stay free, so there must be none.
     if len(os.listdir("/proc/self/task")) > 1:
         raise OSError("a library started a thread before the process was locked")
     libc, handled = _libc(), RIGHTS_IN_VERSION[min(version, 3)]
-    rights = dict.fromkeys(readable_paths(), READ_FILE | READ_DIR)
-    rights[Path(os.devnull)] = READ_FILE | WRITE_FILE
+    rights = dict.fromkeys([*readable_paths(), *readable], READ_FILE | READ_DIR)
+    rights |= dict.fromkeys([Path(os.devnull), *writable], READ_FILE | READ_DIR | WRITE_FILE)
     rights[scratch] = handled & ~(MAKE_CHAR | MAKE_BLOCK)
-    if gpu:
-        drivers = ["/sys", "/proc/driver", "/proc/devices", "/proc/sys/vm", "/usr/local/cuda"]
-        rights |= dict.fromkeys(map(Path, drivers), READ_FILE | READ_DIR)
-        devices = [*Path("/dev").glob("nvidia*"), Path("/proc/self/task")]
-        rights |= dict.fromkeys(devices, READ_FILE | READ_DIR | WRITE_FILE)
     ruleset = _checked(libc.syscall(CREATE_RULESET, struct.pack("Q", handled), 8, 0))
     for path, granted in rights.items():
         if os.path.exists(path):

@@ -14,13 +14,13 @@ from typing import IO, Any, Literal
 import psutil
 
 from teachsafe.grading import limits
+from teachsafe.grading.sandbox.scratch import is_over_its_limit, require_room
 
 WATCH_SECONDS = 0.1
 # Waiting for a core is not charged, up to this many times the timeout by the clock.
 MOST_SLOWDOWN = 20
 # Resident memory counts the libraries too. This is all that caps a process that has a GPU.
 RESIDENT_BYTES = 2 * limits.MEMORY_BYTES
-PATH_CHARACTERS = 2000  # A folder much deeper than this could not be listed.
 
 
 class Stopped(Exception):
@@ -86,6 +86,7 @@ class Process:
     def _watch(self) -> None:
         if self._closing.is_set():
             raise InterruptedError
+        require_room(self._scratch.parent)  # It may be full only until another notebook ends.
         # Waiting for a free core is not charged, so a busy machine changes no score.
         passed = time.monotonic() - self._started
         queued = self._time_queued() - self._queued_at_start
@@ -102,7 +103,7 @@ class Process:
                 return "used too much memory"
             if self._process.num_threads() > limits.THREADS:
                 return "started too many threads"
-        return "wrote too much to disk" if _too_full(self._scratch) else ""
+        return "wrote too much to disk" if is_over_its_limit(self._scratch) else ""
 
     def _time_queued(self) -> float:
         """The seconds that it has waited for a core, which only Linux tells."""
@@ -110,18 +111,3 @@ class Process:
             nanoseconds = Path(f"/proc/{self._process.pid}/schedstat").read_bytes().split()[1]
             self._last_queued = int(nanoseconds) / 1e9
         return self._last_queued
-
-
-def _too_full(scratch: Path) -> bool:
-    folders, count, size = [str(scratch)], 0, 0
-    while folders:
-        if len(folder := folders.pop()) > PATH_CHARACTERS:
-            return True
-        with contextlib.suppress(OSError), os.scandir(folder) as entries:
-            for entry in entries:
-                count, size = count + 1, size + entry.stat(follow_symlinks=False).st_size
-                if count > limits.SCRATCH_FILES or size > limits.SCRATCH_BYTES:
-                    return True
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
-    return False

@@ -1,7 +1,8 @@
 """Imports the libraries once, then forks a worker for each request.
 
-It starts with a scrubbed environment and one thread, never sees a submission, and never touches
-CUDA or calls backward(): a forked child could use neither afterwards.
+It starts with a scrubbed environment, never sees a submission, and never touches CUDA or calls
+backward(): a forked child could use neither afterwards. A library may start a thread here, since
+a forked child has only the thread that forked it.
 """
 
 import contextlib
@@ -12,7 +13,7 @@ import shutil
 import socket
 import sys
 from collections.abc import Iterable
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 
 from teachsafe.checks import engine
 from teachsafe.grading.quick_imports import quick_imports
@@ -39,6 +40,9 @@ def likely_imports(code: str) -> list[str]:
 
 
 def _warm_up(assignment: str, course_modules: Iterable[str]) -> None:
+    # Once the process is confined, an optional library in a folder that it cannot read must be
+    # absent. Python would remember having seen it, and fail with a PermissionError.
+    invalidate_caches()
     with quick_imports():
         import_module("torch")
         engine.questions_of(assignment)
@@ -66,7 +70,7 @@ def _fork_on_request(control: socket.socket) -> None:
             try:
                 control.close()
                 os.setsid()
-                worker.serve(*pipes)
+                worker.serve(pipes[0], pipes[1])
             finally:
                 os._exit(0)
         for pipe in pipes:
@@ -78,10 +82,10 @@ def main(mode: str, assignment: str, *course_modules: str) -> None:
     """In mode "fork" it serves requests from standard input. In "spawn" it is itself a worker."""
     results = os.dup(1)
     os.dup2(2, 1)  # A library that prints must not garble the results.
-    _warm_up(assignment, course_modules)
     if mode == "spawn":
-        worker.serve(os.dup(0), results)
+        worker.serve(os.dup(0), results, lambda: _warm_up(assignment, course_modules))
     else:
+        _warm_up(assignment, course_modules)
         with contextlib.suppress(ConnectionError):
             _fork_on_request(socket.socket(fileno=os.dup(0)))
         # The grader is gone, perhaps killed, and the workers die with this process.

@@ -22,7 +22,8 @@ from typing import Any
 
 from teachsafe.checks import engine
 from teachsafe.grading import limits
-from teachsafe.grading.sandbox import isolation
+from teachsafe.grading.sandbox import gpu, isolation
+from teachsafe.grading.sandbox.colab_paths import ColabPaths
 from teachsafe.grading.sandbox.namespace import notebook_namespace
 
 GPU_OPEN_FILES = 16 * limits.OPEN_FILES  # Its driver opens many.
@@ -38,40 +39,58 @@ class Job:
     scratch: str = ""
     landlock: int = 0  # The version to use, or 0 for no isolation.
     gpus: tuple[str, ...] = ()
+    libraries: list[str] = field(default_factory=list)  # Files that its imports may have to load.
 
 
-def serve(job_pipe: int, result_pipe: int) -> None:
+def serve(
+    job_pipe: int, result_pipe: int, import_libraries: Callable[[], None] = lambda: None
+) -> None:
     """Reads a job from one pipe, does it, and reports on the other."""
     with open(job_pipe, "rb") as stream:
         job: Job = pickle.load(stream)
     results = open(result_pipe, "wb")  # noqa: SIM115
     encode = json.JSONEncoder().encode  # Bound now, before a cell can rebind it.
+    paths = ColabPaths(Path(job.scratch))
 
     def send(message: Any) -> None:
-        results.write(encode(message).encode() + b"\n")
+        results.write(paths.as_in_colab(encode(message)).encode() + b"\n")
         results.flush()
 
     try:
-        _confine(job)
+        # A thread that an import starts is only confined if the files were confined before it.
+        _confine_files(job, paths)
+        import_libraries()
+        _confine_the_rest(job)
     except Exception as error:
         send(_summary(error))
         return
     send(None)
-    _run(job, send)
+    _run(job, paths, send)
 
 
-def _confine(job: Job) -> None:
-    import torch
-
+def _confine_files(job: Job, paths: ColabPaths) -> None:
     os.chdir(job.scratch)
-    os.environ.update(dict.fromkeys(["HOME", "TMPDIR", "TEMP", "TMP"], job.scratch))
-    tempfile.tempdir = job.scratch
-    sys.path.append(job.scratch)
+    os.environ["HOME"] = job.scratch
+    os.environ.update(dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(paths.temporary)))
+    paths.temporary.mkdir()
+    tempfile.tempdir = str(paths.temporary)
     if sys.platform == "linux":
         isolation.die_with_parent()
-        _set_limits(gpu=bool(job.gpus))
     if job.landlock:
-        isolation.restrict_files(Path(job.scratch), job.landlock, bool(job.gpus))
+        readable = [*map(Path, job.libraries), *(gpu.readable_paths() if job.gpus else [])]
+        writable = gpu.writable_paths() if job.gpus else []
+        isolation.restrict_files(Path(job.scratch), job.landlock, readable, writable)
+
+
+def _confine_the_rest(job: Job) -> None:
+    """These limits also bind the threads that run already."""
+    import torch
+
+    sys.path.append(job.scratch)
+    if sys.platform == "linux":
+        _set_limits(uses_gpu=bool(job.gpus))
+    if not job.gpus:
+        gpu.hide_apple_gpu()
     for device in job.gpus:  # A driver's start needs calls that are refused afterwards.
         torch.ones(1, device=device).sum().item()
     if job.landlock:
@@ -82,15 +101,15 @@ def _confine(job: Job) -> None:
     sys.stdin = io.StringIO()
 
 
-def _set_limits(gpu: bool) -> None:
+def _set_limits(uses_gpu: bool) -> None:
     import resource
 
     caps = {
         resource.RLIMIT_CORE: 0,
         resource.RLIMIT_FSIZE: limits.FILE_BYTES,
-        resource.RLIMIT_NOFILE: GPU_OPEN_FILES if gpu else limits.OPEN_FILES,
+        resource.RLIMIT_NOFILE: GPU_OPEN_FILES if uses_gpu else limits.OPEN_FILES,
     }
-    if not gpu:  # CUDA reserves far more addresses than it uses. The grader still watches memory.
+    if not uses_gpu:  # CUDA reserves far more addresses than it uses. The grader watches memory.
         pages = int(Path("/proc/self/statm").read_text(encoding="ascii").split()[0])
         caps[resource.RLIMIT_AS] = pages * resource.getpagesize() + limits.MEMORY_BYTES
     for kind, cap in caps.items():
@@ -99,15 +118,15 @@ def _set_limits(gpu: bool) -> None:
         resource.setrlimit(kind, (cap, cap))
 
 
-def _run(job: Job, send: Callable[[Any], None]) -> None:
+def _run(job: Job, paths: ColabPaths, send: Callable[[Any], None]) -> None:
     import torch
 
     # Looked up now, before a cell can rebind any of it.
     questions = [each for each in engine.questions_of(job.assignment) if each.id in job.inputs]
     inputs = {name: pickle.loads(data) for name, data in job.inputs.items()}
-    observe = engine.observe
+    observe_cases = engine.observe_cases
     namespace = notebook_namespace()
-    default_dtypes = _run_cells(job, namespace, send)
+    default_dtypes = _run_cells(job, paths, namespace, send)
     for question in questions:
         # What a later cell or another answer switched on must not cost this answer.
         torch.set_default_dtype(default_dtypes.get(question.id, torch.float32))
@@ -115,14 +134,20 @@ def _run(job: Job, send: Callable[[Any], None]) -> None:
         torch.set_anomaly_enabled(False)
         torch.set_default_device(None)
         _seed()
-        for each in inputs[question.id]:
+        cases, done = inputs[question.id], 0
+        while done < len(cases):
             try:
-                send(observe(question, namespace, each))
-            except BaseException as error:
+                for outcome in observe_cases(question, namespace, cases[done:]):
+                    send(outcome)
+                    done += 1
+            except BaseException as error:  # A KeyboardInterrupt, say. It costs this case only.
                 send({"error": _summary(error)})
+                done += 1
 
 
-def _run_cells(job: Job, namespace: dict[str, Any], send: Callable[[Any], None]) -> dict[str, Any]:
+def _run_cells(
+    job: Job, paths: ColabPaths, namespace: dict[str, Any], send: Callable[[Any], None]
+) -> dict[str, Any]:
     """Sends each statement's error or None. Returns the default dtype that each answer met."""
     import torch
 
@@ -133,7 +158,7 @@ def _run_cells(job: Job, namespace: dict[str, Any], send: Callable[[Any], None])
     for number, (source, chosen) in enumerate(job.cells):
         filename = f"<cell {number}>"  # inspect and TorchScript look the source up.
         linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
-        statements = ast.parse(source).body
+        statements = paths.parse(source).body
         for index in chosen:
             problem = None
             for part in _parts(statements[index]):
