@@ -24,3 +24,16 @@ def test_a_rebuild_gives_the_same_notebook():
     page = "book/01-loss-curves.md"
     first, second = (notebooks.runnable(notebooks.read(ROOT / page), page, "") for _ in range(2))
     assert nbformat.writes(first) == nbformat.writes(second)
+
+
+@pytest.mark.parametrize(
+    "page, accelerator",
+    [
+        ("exercises/safe_ops/safe_ops.ipynb", "GPU"),
+        ("exercises/read_curves/read_curves.ipynb", None),
+        ("book/01-loss-curves.md", None),
+    ],
+)
+def test_only_an_exercise_with_gpu_cases_asks_colab_for_a_gpu(page, accelerator):
+    notebook = notebooks.runnable(notebooks.read(ROOT / page), page, "")
+    assert notebook.metadata.get("accelerator") == accelerator

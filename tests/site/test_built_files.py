@@ -11,7 +11,7 @@ from assignment_rules import sections_of
 from bs4 import BeautifulSoup
 
 from project import ROOT, notebook_pages, pages, stem, text_of
-from teachsafe.checks.engine import assignment_names
+from teachsafe.checks.engine import assignment_names, uses_gpu
 from teachsafe.core.links import CHAPTERS, Section
 
 
@@ -87,7 +87,8 @@ def test_published_notebook_is_portable(site, source):
     assert "widgets" not in notebook.metadata
     assert notebook.cells[0].source.startswith("# @title")
     assert notebook.cells[0].metadata.cellView == "form"
-    assert ("accelerator" in notebook.metadata) == (source.suffix == ".ipynb")
+    wants_gpu = source.suffix == ".ipynb" and uses_gpu(source.stem)
+    assert ("accelerator" in notebook.metadata) == wants_gpu
     for cell in notebook.cells[1:]:
         assert "remove-cell" not in cell.metadata.get("tags", [])
         assert not re.search(r"\]\((?!https?:)[^)]*\.(md|ipynb)|^\s*[!%]pip", cell.source, re.M)

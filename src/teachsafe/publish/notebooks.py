@@ -11,6 +11,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
 from teachsafe import __version__
+from teachsafe.checks import engine
 from teachsafe.publish.setup_cell import setup_source
 
 SETUP_ID = "teachsafe-setup"
@@ -53,7 +54,8 @@ def runnable(source: NotebookNode, page: str, site: str, claims: bool = False) -
         "colab": {"toc_visible": True},
         "teachsafe": {**source.metadata.get("teachsafe", {}), "version": __version__},
     }
-    if page.startswith("exercises/"):
+    # Colab rations its GPUs, so only an exercise whose checks use one asks for it.
+    if page.startswith("exercises/") and engine.uses_gpu(Path(page).stem):
         metadata["accelerator"] = "GPU"
     return nbformat.v4.new_notebook(cells=cells, metadata=metadata)
 
