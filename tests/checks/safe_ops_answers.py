@@ -272,7 +272,7 @@ WRONG = {
     "masked cpu zeros": (masked(", 0).sum", ", torch.zeros(m.shape)).sum"), "device", {"device"}),
     "masked legacy zero": (masked(", 0).sum", ", torch.Tensor([0])).sum"), "device", {"device"}),
     "masked left on the cpu": (masked(DIVIDE, DIVIDE + ".cpu()"), "device", {"device"}),
-    "masked cuda": (masked("wide(values)", "wide(values).cuda()"), "hard_coded_gpu", None),
+    "masked cuda": (masked("wide(values)", "wide(values).cuda()"), "hard_coded_gpu", {"device"}),
     "masked late guard": (
         masked(
             "total = torch.where(m, wide(values), 0).sum(dim)",
@@ -368,3 +368,269 @@ WRONG = {
     ),
     "group detached": (group("wide(values)", "wide(values).detach()"), "detached", {"gradients"}),
 }
+
+# Answers that work in the usual call, and break one promise of the text in a corner of it.
+COUNT = "torch.bincount(index, minlength=size)"
+VARIANCE = "(c * c).mean(dim, keepdim=True)"
+SELECT = "torch.where(m, wide(values), 0)"
+VALUES, DEGENERATE, GRADIENTS = {"values"}, {"degenerate input"}, {"gradients"}
+PRECISION, DEVICE = {"precision"}, {"device"}
+
+
+def masked_if(condition, *changes):
+    """The right answer, with these changes only in the calls where the condition holds."""
+    branch = masked(*changes)[1].replace("\n", "\n    ").rstrip()
+    return "masked_mean", f"if {condition}:{branch}{MASKED}"
+
+
+# A mistake of None stands for one whose name depends on which case shows it first.
+WRONG_IN_A_CORNER = {
+    "masked multiplies overall": (
+        masked_if("dim is None", SELECT, "(m * wide(values))"),
+        "padding_leaks",
+        DEGENERATE,
+    ),
+    "masked multiplies by floats": (
+        masked_if("mask.is_floating_point()", SELECT, "(m * wide(values))"),
+        "padding_leaks",
+        DEGENERATE,
+    ),
+    "masked nansum overall": (
+        masked_if("dim is None", "0).sum", "0).nansum"),
+        "nan_hidden",
+        DEGENERATE,
+    ),
+    "masked mends empty rows by nan_to_num": (
+        masked("return", "if (count == 0).any():\n    total = total.nan_to_num()\nreturn"),
+        "nan_hidden",
+        DEGENERATE,
+    ),
+    "masked hides inf": (
+        masked("wide(values)", "wide(values).nan_to_num(torch.nan, 0, 0)"),
+        "inf_hidden",
+        DEGENERATE,
+    ),
+    "masked fresh zeros along dim": (
+        masked_if("dim is not None and not mask.any()", DIVIDE, "torch.zeros_like(total)"),
+        "detached",
+        GRADIENTS,
+    ),
+    "masked empty by its total": (
+        masked(DIVIDE, f"torch.where(total == 0, 0, {DIVIDE})"),
+        "wrong_gradient",
+        GRADIENTS,
+    ),
+    "masked lined up from the left": (
+        masked(
+            "m = ",
+            "if mask.shape == values.shape[:1] != values.shape:\n    mask = mask[:, None]\nm = ",
+        ),
+        "wrong_values",
+        VALUES,
+    ),
+    "masked squeezed total": (masked("0).sum(dim)", "0).sum(dim).squeeze()"), "shape", VALUES),
+    "normalize hides inf": (
+        normalize("wide(x)", "wide(x).nan_to_num(torch.nan)"),
+        "inf_hidden",
+        DEGENERATE,
+    ),
+    "group count in bfloat16": (group(COUNT, f"{COUNT}.bfloat16()"), "half_rounding", PRECISION),
+    "masked view": (
+        masked("m = ", "if dim is None:\n    values.view(-1)\nm = "),
+        "needs_contiguous",
+        VALUES,
+    ),
+    "masked narrow along dim": (
+        masked_if("dim is not None", "wide(values)", "values"),
+        "overflow",
+        PRECISION,
+    ),
+    "masked narrow count along dim": (
+        masked_if("dim is not None", "m.sum(dim)", "m.sum(dim).to(values.dtype)"),
+        "overflow",
+        PRECISION,
+    ),
+    "masked count in the mask's dtype": (
+        masked("m.sum(dim)", "mask.expand_as(values).sum(dim).to(total.dtype)"),
+        "half_rounding",
+        PRECISION,
+    ),
+    "masked clamps": (
+        masked(SELECT, f"torch.where(values.isinf() & m, values, {SELECT}.clamp(-1e6, 1e6))"),
+        "range_cut",
+        PRECISION,
+    ),
+    "masked eps at the tolerance": (
+        masked("count.clamp(min=1)", "(count.to(total.dtype) + 1e-12)"),
+        None,
+        PRECISION,
+    ),
+    "masked broadcasts on the cpu": (
+        masked_if(
+            "mask.shape != values.shape", ".expand_as(values)", " & torch.ones(values.shape).bool()"
+        ),
+        "device",
+        DEVICE,
+    ),
+    "masked cpu bound": (masked("min=1", "min=torch.tensor(1)"), "device", DEVICE),
+    "masked cuda scalar": (
+        masked(", 0).sum", ", torch.tensor(0.0, device='cuda')).sum"),
+        "hard_coded_gpu",
+        DEVICE,
+    ),
+    "normalize floor under eps": (normalize("+ eps", "+ max(eps, 1e-8)"), "wrong_values", VALUES),
+    "normalize nearly constant is constant": (
+        normalize("return", "c = c - torch.where(var < 1e-10, c, 0).detach()\nreturn"),
+        "all_zeros",
+        VALUES,
+    ),
+    "normalize clips": (
+        normalize(".to(x.dtype)", ".clamp(-10, 10).to(x.dtype)"),
+        "wrong_values",
+        VALUES,
+    ),
+    "normalize moves back wrongly": (
+        normalize(
+            "wide(x)",
+            "wide(x).movedim(dim, -1); back, dim = dim, -1",
+            ".to(x.dtype)",
+            ".transpose(back, -1).to(x.dtype)",
+        ),
+        "shape",
+        VALUES,
+    ),
+    "normalize all constant shortcut": (
+        normalize("return", "if not c.any() and x.ndim == 1:\n    return x * 0\nreturn"),
+        "wrong_gradient",
+        GRADIENTS,
+    ),
+    "normalize narrow eps": (
+        normalize("+ eps", "+ torch.tensor(eps, dtype=x.dtype)"),
+        "eps_underflows",
+        PRECISION,
+    ),
+    "normalize narrow sum of squares": (
+        normalize(VARIANCE, "(c * c).sum(dim, keepdim=True).to(x.dtype) / x.shape[dim]"),
+        "overflow",
+        PRECISION,
+    ),
+    "normalize narrow difference": (
+        normalize("(c / ", "(c.to(x.dtype) / "),
+        "overflow",
+        PRECISION,
+    ),
+    "group count in float16": (group(COUNT, f"{COUNT}.to(values.dtype)"), "overflow", PRECISION),
+    "group narrow index": (
+        group("w = ", "index = index.to(values.dtype).long()\nw = "),
+        "index_narrowed",
+        PRECISION,
+    ),
+    "group counts nonzero rows": (
+        group(COUNT, "torch.bincount(index[(w != 0).any(1)], minlength=size)"),
+        "wrong_values",
+        VALUES,
+    ),
+    "group one row each": (
+        group("w = ", "if len(index.unique()) == len(index) == size:\n    return values * 1\nw = "),
+        "wrong_values",
+        VALUES,
+    ),
+    "group no rows square": (
+        group("w = ", "if not len(index):\n    return values.new_zeros(size, size)\nw = "),
+        "groups_missing",
+        DEGENERATE,
+    ),
+    "group mends empty groups by nan_to_num": (
+        group("return", "if (count == 0).any():\n    total = total.nan_to_num()\nreturn"),
+        "nan_hidden",
+        DEGENERATE,
+    ),
+    "group hides inf": (
+        group("wide(values)", "wide(values).nan_to_num(torch.nan)"),
+        "inf_hidden",
+        DEGENERATE,
+    ),
+    "group eps at the tolerance": (
+        group("count.clamp(min=1)", "(count.to(total.dtype) + 1e-12)"),
+        None,
+        PRECISION,
+    ),
+    "group integer product": (
+        group(COUNT, "(torch.ones_like(index) @ F.one_hot(index, size))"),
+        "integer_product",
+        DEVICE,
+    ),
+    "group stacks a cpu count": (
+        group(
+            COUNT,
+            "torch.stack([(index == g).sum() if g in index else torch.tensor(1) "
+            "for g in range(size)])",
+        ),
+        "device",
+        DEVICE,
+    ),
+    "group assigns cpu zeros": (
+        group("return", "total[count[:, 0] == 0] = torch.zeros(w.shape[1], dtype=w.dtype)\nreturn"),
+        "device",
+        DEVICE,
+    ),
+}
+
+# Right answers that come close to what those cases and the simulated GPU refuse.
+RIGHT_IN_A_CORNER = {
+    "masked bound beside a number": masked("min=1", "min=torch.tensor(1), max=10**9"),
+    "masked gpu only for gpu input": masked(
+        "return", "if values.is_cuda:\n    count = count.cpu().cuda()\nreturn"
+    ),
+    "masked nanmean overall": masked_if(
+        "dim is None and mask.any() and values.isfinite().all()",
+        DIVIDE,
+        "values.masked_fill(~m, torch.nan).double().nanmean()",
+    ),
+    "masked mean of the picked": masked_if(
+        "dim is None and mask.any()", DIVIDE, "values[m].mean()"
+    ),
+    "masked divides first": masked(
+        DIVIDE, f"({SELECT} / m.sum(dim, keepdim=True).clamp(min=1)).sum(dim)"
+    ),
+    "masked sum in a dtype": masked(
+        f"{SELECT}.sum(dim)", "values.where(m, 0).sum(dim, dtype=wide(values).dtype)"
+    ),
+    "normalize hypot": normalize(
+        ROOT,
+        "torch.hypot(c.norm(dim=dim, keepdim=True) / x.shape[dim] ** 0.5, c.new_tensor(eps**0.5))",
+    ),
+    "normalize group_norm": (
+        "normalize",
+        """
+w = wide(x).movedim(dim, -1)
+rows = w.reshape(-1, 1, w.shape[-1])
+if w.shape[-1] == 1:
+    return x - x
+return F.group_norm(rows, 1, eps=eps).reshape(w.shape).movedim(-1, dim).to(x.dtype)
+""",
+    ),
+    "normalize rms_norm": normalize(
+        f"c / {ROOT}", "F.rms_norm(c.movedim(dim, -1), [x.shape[dim]], eps=eps).movedim(-1, dim)"
+    ),
+    "group divides first": group(
+        "w = wide(values)",
+        f"w = wide(values) / {COUNT}[index, None]",
+        DIVIDE,
+        "total",
+    ),
+    "group index_reduce": group(
+        "index_add(0, index, w)",
+        "index_reduce(0, index, w, 'mean', include_self=False)",
+        DIVIDE,
+        "total",
+    ),
+    "group float product": group(COUNT, "(w.new_ones(len(w)) @ F.one_hot(index, size).to(w))"),
+    "group integer einsum sum": group(COUNT, "torch.einsum('rg->g', F.one_hot(index, size))"),
+    "group slice of cpu zeros": group(
+        "total = w.new_zeros(size, w.shape[1])",
+        "total = w.new_empty(size, w.shape[1])\ntotal[:] = torch.zeros(w.shape[1])\ntotal = total",
+    ),
+}
+RIGHT |= RIGHT_IN_A_CORNER
+WRONG |= WRONG_IN_A_CORNER

@@ -5,6 +5,7 @@ import torch
 
 pytest.importorskip("numpy", reason="not run: the checks need numpy")
 
+from cuda_calls import ALLOWED, REFUSED, run  # noqa: E402
 from safe_ops_answers import RIGHT, WRONG, namespace  # noqa: E402
 
 from teachsafe.checks import engine  # noqa: E402
@@ -14,7 +15,6 @@ from teachsafe.checks import engine  # noqa: E402
 def test_the_simulation_agrees_with_cuda():
     questions = {question.id: question for question in engine.questions_of("safe_ops")}
     answers = RIGHT | {name: answer for name, (answer, *_) in WRONG.items()}
-    del answers["masked cuda"]  # The simulation takes its numbers from a call on the CPU.
     for name, (question, body) in answers.items():
         real, simulated = (
             engine.evaluate(questions[question], namespace(question, body), 0, gpus)
@@ -22,3 +22,12 @@ def test_the_simulation_agrees_with_cuda():
         )
         assert real.devices == ["cpu", "cuda"]
         assert real.points == simulated.points, (name, real.mistakes, simulated.mistakes)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="not run: no cuda device")
+def test_cuda_refuses_the_calls_that_the_simulation_refuses():
+    for call in ALLOWED:
+        run(call, torch.Tensor.cuda)
+    for call in REFUSED:
+        with pytest.raises(RuntimeError):
+            run(call, torch.Tensor.cuda)

@@ -10,5 +10,7 @@ Read in this order:
     notebook.py       `check()`, as a learner calls it
     devices.py        which devices the cases run on
     simulated_gpu.py  stands in for a GPU where there is none
+    cuda_rules.py     what it refuses besides mixed devices, from PyTorch's source
+    cpu_only.py       keeps an answer that names a GPU on the CPU
     assignments/      one folder per assignment; see docs/adding-an-assignment.md
 """

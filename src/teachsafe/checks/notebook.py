@@ -16,9 +16,10 @@ def check(assignment: str, question: str | None = None, *, seed: int | None = No
     """Checks your answer to one question, or to all, shows a report and returns the points.
 
     The answer is whatever has the question's name where you call this. If nothing has, or if
-    it raises a bare `NotImplementedError`, the question is "not attempted". Any other exception
-    goes into the report. What the answer prints is dropped, and PyTorch's random numbers on the
-    CPU go on afterwards as if the check had not run.
+    it raises a bare `NotImplementedError`, the question is "not attempted", unless code stands
+    below the `raise`. Any other exception goes into the report, with the line that raised it. What
+    the answer prints is dropped, and PyTorch's random numbers on the CPU go on afterwards as if
+    the check had not run.
 
     Args:
         assignment: Its name, such as "safe_ops".

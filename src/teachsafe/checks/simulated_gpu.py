@@ -2,6 +2,7 @@
 
 The data stays on the CPU and is real. Each tensor only carries a label, and every torch call is
 held to CUDA's rule: tensors of two devices do not mix, unless the CPU one is a 0-dim scalar.
+cuda_rules.py has the calls that do not take even that, and what else CUDA refuses.
 Where labels cannot follow the data, the simulation stops judging: right code must never lose.
 """
 
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from teachsafe.checks import cuda_rules
 from teachsafe.core.tensors import tensors_in
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
@@ -19,10 +21,13 @@ GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
 # These read only the shape or the values of their other arguments, wherever those are.
 FOLLOW_FIRST = {"copy_", "expand_as", "view_as", "reshape_as", "tensor_split", "__setitem__"}
 FOLLOW_FIRST |= {"is_same_size", "_has_compatible_shallow_copy_type", "new_tensor", "new"}
-INDEX_PUT = {"index_put", "index_put_"}
+INDEXING = {"index_put", "index_put_", "__getitem__"}
 # A 0-dim GPU tensor is only a number to these.
 FACTORIES = {"zeros", "ones", "full", "empty", "arange", "eye", "linspace", "rand", "randn"}
 CONVERTERS = {"tensor", "as_tensor", "asarray"}
+MOVES = CONVERTERS | {"to", "cpu", "cuda", "type_as", "type"}
+# These are called often, and have nothing to do with devices.
+SAME_ANYWHERE = {"dtype", "shape", "ndim", "size", "dim", "numel", "__len__", "promote_types"}
 # Their results keep several devices, or their work happens out of sight.
 UNFOLLOWED = {"broadcast_tensors", "atleast_1d", "atleast_2d", "__set__", "__deepcopy__"}
 
@@ -37,6 +42,8 @@ class SimulatedGpu(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.lost_track = False
+        # Whether a call named that device, other than by passing on a GPU tensor's `device`.
+        self.named_cpu = self.named_gpu = False
         self._made: dict[int, Tensor] = {}  # By address: an nn.Parameter shares its source's.
 
     def put(self, tensor: Tensor) -> Tensor:
@@ -54,7 +61,9 @@ class SimulatedGpu(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         if name == "__get__":
             name = getattr(func.__self__, "__name__", "")  # type: ignore[attr-defined]
-        tensors = list(tensors_in((args, list(kwargs.values()))))
+        if name in SAME_ANYWHERE:
+            return func(*args, **kwargs)
+        tensors = list(tensors_in([*args, *kwargs.values()]))
         devices = [self._device(tensor) for tensor in tensors]
         self.lost_track |= name in UNFOLLOWED
         if devices[:1] == [GPU]:
@@ -64,17 +73,20 @@ class SimulatedGpu(TorchFunctionMode):
             if name in ("numpy", "__array__") and not kwargs.get("force") and not self.lost_track:
                 raise DeviceMismatch("a GPU tensor cannot be converted to a NumPy array")
 
+        can_judge = len(tensors) > 1 and GPU in devices and not self.lost_track
+        if can_judge and (reason := cuda_rules.refusal(name, args, kwargs, self.holds)):
+            raise DeviceMismatch(reason)
+
         target = self._asked_for(name, args, kwargs) or self._implied(name, args, tensors)
         if name == "cuda":
             result = args[0]
         else:
             if name == "to":
-                args = tuple(CPU if _is_device(arg) else arg for arg in args)
+                args = tuple(CPU if is_device(arg) else arg for arg in args)
             if kwargs.get("device") is not None:
                 kwargs["device"] = CPU
             result = func(*args, **kwargs)
-        moves = name in CONVERTERS | {"to", "cpu", "cuda", "type_as", "type"}
-        if moves and tensors and result is tensors[0] and target != devices[0]:
+        if name in MOVES and tensors and result is tensors[0] and target != devices[0]:
             result = result.clone()  # A move makes a new tensor.
         for tensor in tensors_in(result):
             if not any(tensor is given for given in tensors):
@@ -97,6 +109,7 @@ class SimulatedGpu(TorchFunctionMode):
     def _asked_for(self, name: str, args: tuple, kwargs: dict) -> torch.device | None:
         """The device that the call names, if it names one."""
         if name in ("cpu", "cuda"):
+            self.named_gpu |= name == "cuda"
             return CPU if name == "cpu" else GPU
         if name == "type" and isinstance(args[-1], type):
             return CPU  # torch.FloatTensor and its kin.
@@ -106,8 +119,11 @@ class SimulatedGpu(TorchFunctionMode):
         for each in asked:
             if isinstance(each, Tensor):
                 return self._device(each)
-            if _is_device(each):
-                return GPU if isinstance(each, int) or torch.device(each).type == "cuda" else CPU
+            if is_device(each):
+                kind = "cuda" if isinstance(each, int) else torch.device(each).type
+                self.named_cpu |= kind == "cpu"
+                self.named_gpu |= kind != "cpu" and each is not GPU
+                return GPU if kind == "cuda" else CPU
         return None
 
     def _implied(self, name: str, args: tuple, tensors: list[Tensor]) -> torch.device:
@@ -118,7 +134,7 @@ class SimulatedGpu(TorchFunctionMode):
         if name in FACTORIES or not on_gpu:
             return CPU
         first = self._device(tensors[0])
-        if name in FOLLOW_FIRST or (first == GPU and name in INDEX_PUT | {"__getitem__"}):
+        if name in FOLLOW_FIRST or (first == GPU and name in INDEXING):
             return first
         on_cpu = [tensor for tensor in tensors if self._device(tensor) == CPU and tensor.ndim > 0]
         if not on_cpu:
@@ -129,10 +145,7 @@ class SimulatedGpu(TorchFunctionMode):
             return first
         if self.lost_track:
             return GPU
-        raise DeviceMismatch(
-            f"{name.strip('_')} got tensors on two devices: the GPU, and one of shape "
-            f"{tuple(on_cpu[0].shape)} on the CPU"
-        )
+        raise DeviceMismatch(cuda_rules.two_devices(name, on_cpu[0]))
 
 
 def _label(tensor: Tensor, device: torch.device) -> Tensor:
@@ -140,5 +153,6 @@ def _label(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor
 
 
-def _is_device(value: Any) -> bool:
+def is_device(value: Any) -> bool:
+    """Whether an argument of `to` names a device."""
     return isinstance(value, torch.device | str | int) and not isinstance(value, bool)

@@ -1,27 +1,42 @@
 import importlib
 import json
+from functools import lru_cache
 
 import pytest
 import torch
-from safe_ops_answers import RIGHT, WRONG, namespace
+from safe_ops_answers import BASE, RIGHT, RIGHT_IN_A_CORNER, WRONG, WRONG_IN_A_CORNER, namespace
 
 import teachsafe
 from project import quick_and_sweep
-from teachsafe.checks import engine
+from teachsafe.checks import devices, engine, report
 
 QUESTIONS = {question.id: question for question in engine.questions_of("safe_ops")}
 SEEDS = [
-    *quick_and_sweep([0], range(3, 103)),
+    *quick_and_sweep([0], range(3, 23)),
     pytest.param([1, 2], marks=pytest.mark.slow, id="more"),
+    pytest.param(range(23, 103), marks=pytest.mark.full, id="rest"),
 ]
 
 
+@lru_cache(maxsize=64)
+def cases_of(name, seed):
+    return engine.draw(QUESTIONS[name], seed, devices.gpus_present())
+
+
 def evaluate(name, body, seed=0):
-    return engine.evaluate(QUESTIONS[name], namespace(name, body), seed)
+    question, cases = QUESTIONS[name], cases_of(name, seed)
+    outcomes = engine.observe_cases(question, namespace(name, body), [c.inputs for c in cases])
+    return engine.score(question, cases, list(outcomes))
+
+
+def each_of(answers):
+    corners = RIGHT_IN_A_CORNER | WRONG_IN_A_CORNER
+    names = [pytest.param(name, marks=[pytest.mark.slow] * (name in corners)) for name in answers]
+    return pytest.mark.parametrize("name", names)
 
 
 @pytest.mark.parametrize("seeds", SEEDS)
-@pytest.mark.parametrize("name", RIGHT)
+@each_of(RIGHT)
 def test_a_right_answer_gets_full_marks(name, seeds):
     for seed in seeds:
         result = evaluate(*RIGHT[name], seed)
@@ -29,16 +44,37 @@ def test_a_right_answer_gets_full_marks(name, seeds):
 
 
 @pytest.mark.parametrize("seeds", SEEDS)
-@pytest.mark.parametrize("name", WRONG)
-def test_a_wrong_answer_is_told_its_reason(name, seeds):
+@each_of(WRONG)
+def test_a_wrong_answer_is_told_its_reason_and_gets_one_score(name, seeds):
     answer, kind, costs = WRONG[name]
+    scores = set()
     for seed in seeds:
         result = evaluate(*answer, seed)
+        scores.add(result.points)
         assert result.points < 10, seed
-        assert result.mistakes[0].kind == kind, (seed, result.mistakes[0])
+        assert kind in (None, result.mistakes[0].kind), (seed, result.mistakes[0])
         assert result.mistakes[0].section.chapter == 3
         if costs:
             assert {aspect.name for aspect in result.aspects if aspect.mistake} == costs, seed
+    assert len(scores) == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return (values * mask).sum(dim) / mask.sum(dim)",
+        "return (values * mask).sum() / mask.sum()",
+        "return values[mask].mean()",
+    ],
+)
+def test_the_naive_masked_mean_hears_about_zero_over_zero_in_its_first_report(body):
+    assert "you compute 0/0" in report.as_text(evaluate("masked_mean", body))
+
+
+def test_a_misspelt_name_in_a_branch_is_not_taken_for_a_mistake_about_masks():
+    body = BASE["masked_mean"].replace("m = ", "if mask.dtype != torch.bool:\n    maks\nm = ", 1)
+    (mistake,) = evaluate("masked_mean", body).mistakes
+    assert mistake.kind == "raises" and "\nIn masked_mean, line " in mistake.yours
 
 
 @pytest.mark.parametrize(

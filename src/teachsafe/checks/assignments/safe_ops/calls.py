@@ -14,6 +14,7 @@ from teachsafe.checks.model import Case, NamedMistake
 # How far a result may be off, as a share of its largest entry or of 1, whichever is more.
 TOLERANCES = {"float64": 1e-12, "float32": 1e-5, "float16": 4e-3, "bfloat16": 3e-2}
 OFFSET_TOLERANCE = 0.02  # Near 1e4, float32 keeps only three decimals of the input.
+LONG = 66_000  # As a count, this passes the largest float16.
 LONGEST_LISTED = 24  # A report shortens an array with more entries.
 
 # Results of well-known wrong formulas, the likeliest first.
@@ -31,7 +32,7 @@ class Operation:
     lookalikes: Callable[..., Lookalikes]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Call:
     """The arguments of one call, and what is checked about it.
 
@@ -43,10 +44,13 @@ class Call:
         empty       a slice or group has nothing to average
         padding     unselected entries hold NaN or Inf
         nan         an entry that counts is NaN
+        inf         an entry that counts is Inf
         constant    a slice has no spread
         single      a slice has one element
         large       a sum or square passes the largest float16
+        huge        the values themselves pass the largest float16
         many        a count has more digits than the dtype
+        many groups a group's number has more digits than the dtype
         offset      the mean is far larger than the spread
         coarse      the dtype cannot hold the mean
     """
@@ -60,6 +64,8 @@ class Call:
     dtype: str = "float32"
     upstream: ndarray | None = None  # None: the gradient is not checked.
     differentiable: bool = True
+    # An earlier call with one difficulty less. If that fails, this one costs no second aspect.
+    builds_on: "Call | None" = None
 
     @cached_property
     def tensors(self) -> list[tuple[ndarray, str]]:
@@ -104,7 +110,8 @@ class Call:
         for name, (data, dtype) in zip(names, self.tensors, strict=True):
             listed = show(data.astype(bool) if dtype == "bool" else data, indent=len(f"{name} = "))
             shape = "" if 0 < data.size <= LONGEST_LISTED else f", shape {data.shape}"
-            lines.append(f"{name} = {listed}  # {dtype}{shape}")
+            layout = "" if data.flags.c_contiguous else ", a transposed tensor"
+            lines.append(f"{name} = {listed}  # {dtype}{shape}{layout}")
         arguments = [*names, *map(str, self.positional)]
         arguments += [f"{name}={value}" for name, value in self.keywords.items()]
         where = "  # on a GPU" if on_gpu else ""
@@ -127,6 +134,19 @@ def show(array: ndarray, indent: int = 0, digits: int = 6) -> str:
         edgeitems=2,
         formatter=formatter,
     )
+
+
+def transposed(array: ndarray) -> ndarray:
+    """The same numbers, laid out in memory as a transposed tensor has them."""
+    return np.asfortranarray(array)
+
+
+def reordered(rng: np.random.Generator, numbers: Any) -> ndarray:
+    """The numbers in a random order along the last axis, and all with a random sign.
+
+    Rounding treats every draw alike, so an answer near the tolerance gets one score on any seed.
+    """
+    return rng.permutation(np.array(numbers, dtype=float), axis=-1) * rng.choice([-1, 1])
 
 
 def random_numbers(rng: np.random.Generator, *shape: int) -> ndarray:

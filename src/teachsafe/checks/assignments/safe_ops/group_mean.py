@@ -4,10 +4,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy import nan, ndarray
+from numpy import inf, nan, ndarray
 
 from teachsafe.checks.assignments.safe_ops.aspects import OFF_LIMITS, POINTS, cases_from
-from teachsafe.checks.assignments.safe_ops.calls import Call, Lookalikes, Operation, random_numbers
+from teachsafe.checks.assignments.safe_ops.calls import (
+    LONG,
+    Call,
+    Lookalikes,
+    Operation,
+    random_numbers,
+    reordered,
+    transposed,
+)
 from teachsafe.checks.assignments.safe_ops.judging import explain_error, judge
 from teachsafe.checks.assignments.safe_ops.observing import observe
 from teachsafe.checks.model import Case, NamedMistake, Question
@@ -18,7 +26,7 @@ def cases(seed: int) -> list[Case]:
     numbers = partial(random_numbers, rng)
 
     def call(about: str, values: ndarray, index: Any, size: int, **options: Any) -> Call:
-        typed_index = (np.array(index, dtype=float), "int64")
+        typed_index = (np.array(index, dtype=np.int32), "int64")
         return Call(OPERATION, about, values, typed_index, (size,), **options)
 
     size = int(rng.integers(3, 7))
@@ -26,21 +34,45 @@ def cases(seed: int) -> list[Case]:
     ordinary = [
         call("plain", numbers(3, 2), [1, 0, 1], 2),
         call("plain", numbers(3, 1), [0, 0, 0], 1),
-        call("plain", numbers(4, 3) * [1, -1, 0], [2, 0, 1, 2], 3),
+        call("plain", numbers(1, 3), [0], 1),
+        call("plain", numbers(3, 3), [2, 0, 1], 3),
+        call("plain", transposed(numbers(4, 3) * [1, -1, 0]), [2, 0, 1, 2], 3),
+        # Neither a row of zeros nor a total of 0 makes a group empty.
+        call("plain", numbers(1, 2) * [[1], [0], [-1], [2], [1]], [0, 1, 0, 1, 1], 2),
         call("plain", numbers(len(index), 4) - 2, index, size),
     ]
+    with_empty_groups = call("empty", numbers(3, 2), [1, 1, 1], 4)
     degenerate = [
         call("empty", numbers(3, 2), [0, 2, 2], 3),
-        call("empty", numbers(3, 2), [1, 1, 1], 4),
-        call("empty", numbers(0, 2), [], 2, differentiable=False),
+        with_empty_groups,
+        call("empty", numbers(0, 2), [], 3, differentiable=False),
         call("nan", numbers(3, 2) + [[nan, 0], [0, 0], [0, 0]], [0, 1, 0], 2, differentiable=False),
     ]
-    extreme = [
-        call("large", numbers(3, 1) * 5000 + 35000, [0, 0, 0], 1, dtype="float16"),
-        call("many", numbers(700, 1), np.zeros(700), 1, dtype="bfloat16"),
-        call("many", numbers(3000, 1), np.zeros(3000), 1, dtype="float16", differentiable=False),
+    forward = partial(call, differentiable=False)
+    variants = [
+        forward("nan", numbers(2, 2) + [[0, 0], [nan, nan]], [0, 2], 4),
+        forward("inf", numbers(3, 2) + [[0, 0], [0, 0], [0, -inf]], [0, 1, 1], 2),
     ]
-    return cases_from(rng, ordinary, degenerate, extreme)
+    # Halves add up without rounding in float32, in whatever order a device takes them.
+    long_column = np.full((LONG, 1), rng.choice([-2.5, 2.5]))
+    large_column = reordered(rng, [41000, 47000, 53000])[:, None]
+    extreme = [
+        call("large", large_column, [0, 0, 0], 1, dtype="float16"),
+        forward("huge", numbers(3, 1) * 1e9, [0, 1, 0], 2, dtype="bfloat16"),
+        forward("many", numbers(301, 1), np.zeros(301), 1),
+        call("many", numbers(700, 1), np.zeros(700), 1, dtype="bfloat16"),
+        forward("many", numbers(3000, 1), np.zeros(3000), 1, dtype="float16"),
+        forward("many", long_column, np.zeros(LONG), 1, dtype="float16"),
+        forward(
+            "many groups",
+            numbers(3, 1) * [[1], [-1], [1]],
+            [256, 257, 1],
+            258,
+            dtype="bfloat16",
+            builds_on=with_empty_groups,
+        ),
+    ]
+    return cases_from(rng, ordinary, degenerate, variants, extreme)
 
 
 def right_result(values: ndarray, index: ndarray, size: int) -> ndarray:

@@ -1,9 +1,12 @@
 """Compares what an answer did with the right result, and names the mistake."""
 
+import re
+
 import numpy as np
 from numpy import ndarray
 
 from teachsafe.checks.assignments.safe_ops.calls import Call, show
+from teachsafe.checks.devices import SIMULATED
 from teachsafe.checks.model import Case, NamedMistake, Plain, Verdict
 
 # Points depend on `Call.tolerance`. These tolerances only shape the report of a failure.
@@ -22,7 +25,10 @@ ERROR_SIGNS = {
     "but found at least two devices": NamedMistake("device"),
     "numpy() on Tensor that requires grad": NamedMistake("detached"),
     "modified by an inplace operation": NamedMistake("in_place"),
+    "view size is not compatible": NamedMistake("needs_contiguous"),
 }
+# In the words of the simulation, and in CUDA's.
+NO_INTEGER_KERNEL = re.compile(r"no version for integers|not implemented for '(Long|Int|Byte)'")
 # What NaN or Inf in the result means, by what is special in the call.
 CAUSES_OF_NAN = {
     "empty": NamedMistake("zero_count"),
@@ -35,12 +41,14 @@ CAUSES_OF_NAN = {
 def judge(case: Case, seen: Plain) -> Verdict:
     """Checks the device, the shape, the values, the dtype and the gradient, in that order."""
     call: Call = case.secret
+    if seen.get("device_problem"):
+        problem = str(seen["device_problem"])
+        return _blame_device(problem, seen.get("cause")).showing(problem)
+    if case.inputs.get("device") == SIMULATED:
+        return None
     expected = call.right_result
     if "type" in seen:
         return NamedMistake("not_a_tensor", str(seen["type"]), "Tensor")
-    if seen.get("device_problem"):
-        mistake = NamedMistake("device") if case.on_gpu else NamedMistake("hard_coded_gpu")
-        return mistake.showing(str(seen["device_problem"]))
     if seen["modified"]:
         return NamedMistake("in_place")
     if tuple(seen["shape"]) != expected.shape:
@@ -49,6 +57,8 @@ def judge(case: Case, seen: Plain) -> Verdict:
         )
         return mistake.showing(f"shape {tuple(seen['shape'])}", f"shape {expected.shape}")
     yours = np.array(seen["values"], dtype=float).reshape(expected.shape)
+    if call.about == "inf":  # Some right formulas turn an Inf into NaN, which shows as well.
+        yours = np.where(~np.isfinite(expected) & ~np.isfinite(yours), expected, yours)
     if not _close(yours, expected, call.tolerance):
         mistake = _blame_special_input(call, yours, expected) or _blame_formula(
             call, yours, expected
@@ -65,6 +75,8 @@ def explain_error(case: Case, error: str) -> Verdict:
     for sign, mistake in ERROR_SIGNS.items():
         if sign in error:
             return mistake.showing(error)
+    if case.on_gpu:  # The same call on the CPU has a case of its own.
+        return NamedMistake("integer_product", error) if NO_INTEGER_KERNEL.search(error) else None
     if call.about == "mask dtype":
         return NamedMistake("mask_dtype", yours=error)
     if call.about == "broadcast":
@@ -74,6 +86,14 @@ def explain_error(case: Case, error: str) -> Verdict:
     if _has_empty_group(call):
         return NamedMistake("groups_missing", yours=error)
     return None
+
+
+def _blame_device(problem: str, cause: Plain) -> NamedMistake:
+    if cause == "hard_coded":
+        return NamedMistake("hard_coded_gpu")
+    if NO_INTEGER_KERNEL.search(problem):
+        return NamedMistake("integer_product")
+    return NamedMistake("fixed_device") if cause == "fixed" else NamedMistake("device")
 
 
 def _judge_gradient(call: Call, gradient: Plain) -> NamedMistake | None:
@@ -105,6 +125,12 @@ def _blame_special_input(call: Call, yours: ndarray, expected: ndarray) -> Named
             return NamedMistake("nan_hidden")
         if (np.isnan(yours) & ~np.isnan(expected)).any():
             return NamedMistake("nan_spread")
+    if call.about == "inf" and np.isfinite(yours[~np.isfinite(expected)]).any():
+        return NamedMistake("inf_hidden")
+    if call.about == "huge":
+        return NamedMistake("range_cut")
+    if call.about == "many groups":
+        return NamedMistake("index_narrowed")
     if call.about == "large" or (call.about == "many" and not (finite and yours.any())):
         return NamedMistake("overflow")
     if call.about in ("many", "coarse"):
@@ -153,7 +179,13 @@ def _nearest_lookalike(call: Call, yours: ndarray) -> NamedMistake | None:
 
 def _close(yours: ndarray, expected: ndarray, tolerance: float) -> bool:
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
-    return bool(np.allclose(yours, expected, rtol=0, atol=tolerance * scale, equal_nan=True))
+    with np.errstate(invalid="ignore"):
+        near = np.abs(yours - expected) <= tolerance * scale
+    return bool(near.all() or (near | _same_nonfinite(yours, expected)).all())
+
+
+def _same_nonfinite(yours: ndarray, expected: ndarray) -> ndarray:
+    return (yours == expected) | (np.isnan(yours) & np.isnan(expected))
 
 
 def _has_empty_group(call: Call) -> bool:

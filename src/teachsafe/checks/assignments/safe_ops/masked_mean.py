@@ -7,7 +7,15 @@ import numpy as np
 from numpy import inf, nan, ndarray
 
 from teachsafe.checks.assignments.safe_ops.aspects import OFF_LIMITS, POINTS, cases_from
-from teachsafe.checks.assignments.safe_ops.calls import Call, Lookalikes, Operation, random_numbers
+from teachsafe.checks.assignments.safe_ops.calls import (
+    LONG,
+    Call,
+    Lookalikes,
+    Operation,
+    random_numbers,
+    reordered,
+    transposed,
+)
 from teachsafe.checks.assignments.safe_ops.judging import explain_error, judge
 from teachsafe.checks.assignments.safe_ops.observing import observe
 from teachsafe.checks.model import Case, NamedMistake, Question
@@ -21,7 +29,7 @@ def cases(seed: int) -> list[Case]:
         about: str, values: ndarray, mask: Any, mask_dtype: str = "bool", **options: Any
     ) -> Call:
         keywords = {"dim": options.pop("dim")} if "dim" in options else {}
-        typed_mask = (np.array(mask, dtype=float), mask_dtype)
+        typed_mask = (np.array(mask, dtype=np.int8), mask_dtype)
         return Call(OPERATION, about, values, typed_mask, keywords=keywords, **options)
 
     def never_empty(*shape: int) -> ndarray:
@@ -30,40 +38,66 @@ def cases(seed: int) -> list[Case]:
         return mask
 
     some = [[1, 0, 1], [0, 1, 0]]
+    down_columns = call("broadcast", numbers(2, 3), [1, 1, 1], dim=0)
+    with_mask_of = {
+        dtype: call("mask dtype", numbers(2, 3), some, dtype, dim=1)
+        for dtype in ("int64", "uint8", "float32", "float64", "float16", "bfloat16")
+    }
     ordinary = [
         call("plain", numbers(5), rng.permutation([1, 1, 1, 0, 0])),
         call("plain", numbers(2, 3), [[1, 0, 1], [1, 1, 0]], dim=1),
         call("plain", numbers(2, 3), some, dim=0),
-        call("plain", numbers(2, 3), some, dim=None),
+        call("plain", transposed(numbers(2, 3)), some, dim=None),
         call("plain", numbers(1, 3), [[1, 0, 1]], dim=-1),
-        call("plain", numbers(4) - 5, [1, 0, 1, 1]),
+        call("plain", numbers(2, 1, 3), [[row] for row in some], dim=2),
+        call("plain", numbers(4) - 5, [1, 0, 1, 1], dim=0),
         call("plain", numbers(4) * [1, 0, 1, 1], [1, 1, 0, 1]),
+        call("plain", numbers(1) * [1, 2, -1], [1, 0, 1]),  # A total of 0 is no empty selection.
         call("broadcast", numbers(2, 3), [1, 0, 1]),
-        call("broadcast", numbers(2, 3), [1, 0, 1], dim=1),
-        call("broadcast", numbers(2, 3), [1, 1, 1], dim=0),
+        # In a square, a mask that is lined up with the wrong axis still fits.
+        call("broadcast", numbers(3, 3), [1, 0, 1], dim=1),
+        down_columns,
         call("broadcast", numbers(2, 3), [[1], [1]], dim=-1),
+        call("broadcast", numbers(2, 3), [[0], [1]]),
         call("broadcast", numbers(2, 4, 3), never_empty(2, 4)[..., None], dim=1),
         call("plain", numbers(3, int(rng.integers(4, 9)), 2) - 2, never_empty(3, 1, 2), dim=-3),
-        *(
-            call("mask dtype", numbers(2, 3), some, dtype, dim=1)
-            for dtype in ("int64", "uint8", "float32", "float64", "float16")
-        ),
+        *with_mask_of.values(),
+        call("mask dtype", numbers(4), [1, 0, 1, 1], "int32"),
     ]
     padded = numbers(2, 3) + [[0, nan, 0], [inf, 0, -inf]]
     degenerate = [
-        call("empty", numbers(2, 3), [[1, 0, 1], [0, 0, 0]], dim=1),
+        # First, so that even an answer which ignores `dim` hears about 0/0.
         call("empty", numbers(3), [0, 0, 0]),
+        call("empty", numbers(2, 3), [[1, 1, 1], [0, 0, 0]], dim=1),
         call("padding", padded, some, dim=1),
         call("padding", padded, [[1, 0, 1], [0, 0, 0]], dim=0),
         call("nan", padded, [[1, 1, 1], [0, 1, 0]], dim=1, differentiable=False),
     ]
-    in_float16 = partial(call, dtype="float16")
-    extreme = [
-        in_float16("large", numbers(4) * 5000 + 35000, [1, 1, 0, 1]),
-        call("many", numbers(700), np.ones(700), dtype="bfloat16"),
-        in_float16("many", np.full(70000, rng.uniform(1, 3)), np.ones(70000), differentiable=False),
+    float_mask = with_mask_of["float32"]
+    variants = [
+        call("empty", numbers(2, 3), np.zeros((2, 3)), dim=1),
+        call("empty", numbers(2, 3), [1, 0, 1], dim=0, builds_on=down_columns),
+        call("padding", padded, some),
+        call("padding", padded, [[1, 0, 1], [0, 0, 0]], "float32", dim=1, builds_on=float_mask),
+        call("nan", padded[0], [1, 1, 0], differentiable=False),
+        call("nan", padded, [[1, 1, 1], [0, 0, 0]], dim=1, differentiable=False),
+        call("inf", padded, [[1, 0, 1], [1, 1, 0]], dim=1, differentiable=False),
     ]
-    return cases_from(rng, ordinary, degenerate, extreme)
+    in_float16 = partial(call, dtype="float16")
+    forward_in_float16 = partial(in_float16, differentiable=False)
+    long_row, all_of_it = np.full(LONG, rng.choice([-2.5, 2.5])), np.ones(LONG)
+    large_row = reordered(rng, [41000, 47000, 53000])
+    extreme = [
+        in_float16("large", np.insert(large_row, 2, 1), [1, 1, 0, 1]),
+        forward_in_float16("large", np.stack([large_row, -large_row]), np.ones((2, 3)), dim=1),
+        call("huge", numbers(3) * 1e9, [1, 1, 0], dtype="bfloat16", differentiable=False),
+        call("many", numbers(700), np.ones(700), dtype="bfloat16"),
+        # The mask's own dtype cannot hold these counts either.
+        call("many", numbers(301), np.ones(301), "bfloat16", builds_on=with_mask_of["bfloat16"]),
+        forward_in_float16("many", long_row, all_of_it),
+        forward_in_float16("many", long_row, all_of_it, "float16", dim=-1, builds_on=float_mask),
+    ]
+    return cases_from(rng, ordinary, degenerate, variants, extreme)
 
 
 def right_result(values: ndarray, mask: ndarray, dim: int | None = None) -> ndarray:

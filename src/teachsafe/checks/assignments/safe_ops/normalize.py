@@ -1,12 +1,19 @@
 """Question 2: subtract the mean, and divide by the root of the variance plus eps."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy import nan, ndarray
+from numpy import inf, nan, ndarray
 
 from teachsafe.checks.assignments.safe_ops.aspects import OFF_LIMITS, POINTS, cases_from
-from teachsafe.checks.assignments.safe_ops.calls import Call, Lookalikes, Operation
+from teachsafe.checks.assignments.safe_ops.calls import (
+    Call,
+    Lookalikes,
+    Operation,
+    reordered,
+    transposed,
+)
 from teachsafe.checks.assignments.safe_ops.judging import explain_error, judge
 from teachsafe.checks.assignments.safe_ops.observing import observe
 from teachsafe.checks.model import Case, NamedMistake, Question
@@ -22,21 +29,24 @@ def cases(seed: int) -> list[Case]:
         steps = sum(rng.permutation(n)[at] for n, at in zip(shape, np.indices(shape), strict=True))
         return np.round(steps + rng.uniform(0, 0.4, shape), 3) - 1
 
-    def call(
-        about: str, x: ndarray, dtype: str = "float32", differentiable: bool = True, **keywords: Any
-    ) -> Call:
-        return Call(
-            OPERATION, about, x, keywords=keywords, dtype=dtype, differentiable=differentiable
-        )
+    def call(about: str, x: ndarray, dtype: str = "float32", **options: Any) -> Call:
+        keywords = {name: options.pop(name) for name in list(options) if name in ("dim", "eps")}
+        return Call(OPERATION, about, x, keywords=keywords, dtype=dtype, **options)
 
+    down_columns = call("plain", spread(3, 2) * 10, dim=0)
+    # A slice this close to constant still has a spread, and so small an eps still counts.
+    tiny_eps = call("plain", spread(4) * 1e-6, eps=1e-12)
     ordinary = [
         call("plain", spread(3) * 10),
         call("plain", spread(2, 3) * 10),
-        call("plain", spread(3, 2) * 10, dim=0),
+        down_columns,
         call("plain", spread(3) / 500),  # A variance near eps shows where eps stands.
         call("plain", spread(1, 4), eps=round(rng.uniform(0.1, 0.9), 2)),
-        call("plain", spread(2, int(rng.integers(3, 9)), 3), dim=1),
+        tiny_eps,
+        call("plain", transposed(spread(2, int(rng.integers(3, 9)), 3)), dim=1),
         call("plain", spread(3, 3, 3), dim=-2, eps=0.01),
+        call("plain", spread(3, 2, 1, 2), dim=0),
+        call("plain", reordered(rng, [*np.linspace(0, 1, 199), 50])),  # An outlier is not cut off.
     ]
     # Small integers, 2 or 4 to a slice: their mean is exact however a device computes it.
     constant = float(rng.integers(1, 5))
@@ -46,14 +56,26 @@ def cases(seed: int) -> list[Case]:
         call("single", rng.permutation([1.0, 2.0, -3.0])[:2, None]),
         call("nan", spread(2, 3) + [[0, nan, 0], [0, 0, 0]], differentiable=False),
     ]
+    forward = partial(call, differentiable=False)
+    variants = [
+        call("constant", np.full(4, constant)),
+        call("single", np.array([[constant, -3, 5]]), dim=0, builds_on=down_columns),
+        forward("nan", spread(3, 2) + [[0, 0], [0, nan], [0, 0]], dim=0, builds_on=down_columns),
+        forward("inf", spread(2, 3) + [[0, 0, 0], [0, 0, inf]]),
+    ]
     extreme = [
-        call("large", spread(4) * 400, "float16"),
-        call("large", (spread(4) - 0.5) * 7000 + 40000, "float16", differentiable=False),
+        call("large", reordered(rng, [-350, 90, 430, 910]), "float16"),
+        forward("large", reordered(rng, [30000, 37500, 44000, 52500]), "float16"),
+        forward("large", reordered(rng, [60000, 58000, 56000, -60000]), "float16"),
+        forward("huge", spread(4) * 1e9, "bfloat16"),
+        forward("many", reordered(rng, np.resize(np.arange(5, 29, 3), 2000)), "float16"),
+        # In float16 this eps is 0.
+        forward("constant", np.full(4, constant), "float16", eps=1e-8, builds_on=tiny_eps),
         call("offset", spread(2, 8) + 1e4),
         # bfloat16 cannot hold the mean of these, which lies halfway between two of its numbers.
-        call("coarse", rng.permutation(4) + 200.0, "bfloat16", differentiable=False),
+        forward("coarse", rng.permutation(4) + 200.0, "bfloat16"),
     ]
-    return cases_from(rng, ordinary, degenerate, extreme)
+    return cases_from(rng, ordinary, degenerate, variants, extreme)
 
 
 def right_result(x: ndarray, dim: int = -1, eps: float = DEFAULT_EPS) -> ndarray:
