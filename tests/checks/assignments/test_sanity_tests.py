@@ -1,3 +1,4 @@
+import copy
 import json
 import pickle
 import random
@@ -9,11 +10,11 @@ from sanity_tests_answers import OVERFITS, REPEATS, RIGHT, SURVIVES, WRONG, name
 
 from teachsafe.checks import engine
 from teachsafe.checks.assignments.sanity_tests import overfits_ten_rows
-from teachsafe.checks.assignments.sanity_tests.pipelines import Recipe, assemble
+from teachsafe.checks.assignments.sanity_tests.pipelines import Pipeline
 
 QUESTIONS = {question.id: question for question in engine.questions_of("sanity_tests")}
 on_seeds = pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1, 6))]
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1, 20))]
 )
 
 
@@ -21,9 +22,14 @@ def evaluate(name, body, seed=0):
     return engine.evaluate(QUESTIONS[name], namespace(name, body), seed)
 
 
+def mixed_cases(name, seed):
+    """The cases that every aspect must pass, whatever else it holds."""
+    return [case for case in QUESTIONS[name].cases(seed) if case.after is None]
+
+
 def param(label, answer, *more):
-    """An answer to the ten-row question takes thousands of training steps to check."""
-    marks = [pytest.mark.slow] if answer[0] == OVERFITS else []
+    """An answer takes thousands of steps for ten rows, and hundreds for degenerate batches."""
+    marks = [] if answer[0] == REPEATS else [pytest.mark.slow]
     return pytest.param(answer, *more, id=label, marks=marks)
 
 
@@ -35,9 +41,25 @@ def test_a_right_answer_gets_full_marks(answer, seed):
 
 
 @on_seeds
-@pytest.mark.parametrize("answer, kind", [param(label, *WRONG[label]) for label in WRONG])
-def test_a_wrong_answer_is_told_its_reason(answer, kind, seed):
-    assert [mistake.kind for mistake in evaluate(*answer, seed).mistakes][:1] == [kind]
+@pytest.mark.parametrize("answer, kind, points", [param(label, *WRONG[label]) for label in WRONG])
+def test_a_wrong_answer_is_told_its_reason(answer, kind, points, seed):
+    result = evaluate(*answer, seed)
+    assert (result.points, [mistake.kind for mistake in result.mistakes][:1]) == (points, [kind])
+
+
+def test_a_copy_of_a_run_trains_a_model_of_its_own():
+    def compare(pipeline):
+        X, y, run = pipeline.X[:10], pipeline.y[:10], pipeline.start(0)
+        run.step(X, y)
+        twin, before = copy.deepcopy(run), copy.deepcopy(run.model.state_dict())
+        twin_losses = [twin.step(X, y) for _ in range(3)]
+        torch.testing.assert_close(run.model.state_dict(), before, rtol=0, atol=0)
+        assert not torch.equal(twin.model[0].weight, run.model[0].weight)
+        return twin_losses == [run.step(X, y) for _ in range(3)]
+
+    question = QUESTIONS[SURVIVES]
+    seen = question.observe(compare, question.cases(0)[0].inputs)
+    assert {(noted["verdict"], noted["steps"]) for noted in seen} == {(True, 4)}
 
 
 @pytest.mark.parametrize("name", QUESTIONS)
@@ -68,7 +90,7 @@ def test_looking_at_a_pipeline_does_not_tell_whether_it_is_sound(name):
         )
 
     question = QUESTIONS[name]
-    for case in question.cases(0):
+    for case in mixed_cases(name, 0):
         looks = []
         question.observe(appearance, case.inputs)
         by_truth = {True: set(), False: set()}
@@ -79,12 +101,12 @@ def test_looking_at_a_pipeline_does_not_tell_whether_it_is_sound(name):
 
 @pytest.mark.parametrize("name", QUESTIONS)
 def test_no_position_is_always_sound_or_always_broken(name):
-    for draws in zip(*map(QUESTIONS[name].cases, range(30)), strict=True):
+    for draws in zip(*(mixed_cases(name, seed) for seed in range(60)), strict=True):
         for position in zip(*(case.secret for case in draws), strict=True):
             assert {trial.sound for _, trial in position} == {True, False}
 
 
-@pytest.mark.parametrize("name", ["flat snapshots", "fresh runs, state only"])
+@pytest.mark.parametrize("name", ["flat snapshots", "fresh runs"])
 def test_cases_survive_pickle_and_outcomes_survive_json(name):
     question, answer = QUESTIONS[RIGHT[name][0]], namespace(*RIGHT[name])
     cases = engine.draw(question, 0, [])
@@ -113,7 +135,7 @@ def test_a_check_leaves_the_learners_generators_alone():
 def test_every_question_has_right_and_wrong_answers():
     for name in (OVERFITS, REPEATS, SURVIVES):
         assert sum(answer[0] == name for answer in RIGHT.values()) >= 2
-        assert sum(answer[0] == name for answer, _ in WRONG.values()) >= 4
+        assert sum(answer[0] == name for answer, *_ in WRONG.values()) >= 4
 
 
 @pytest.mark.full
@@ -121,8 +143,8 @@ def test_no_pipeline_is_close_to_the_limits_of_the_ten_row_test():
     trials = [trial for aspect in overfits_ten_rows.TRIALS.values() for trial in aspect]
     for trial in {(each.design, each.habit): each for each in trials}.values():
         for seed in range(30):
-            pipeline = assemble(Recipe(trial.design, trial.habit, seed))
-            run, rows = pipeline.start(seed), torch.randperm(60)[:10]
+            pipeline = Pipeline(trial.recipe(seed))
+            run, rows = pipeline.start(seed), torch.randperm(len(pipeline.y))[:10]
             X, y = pipeline.X[rows], pipeline.y[rows]
             losses = [run.step(X, y) for _ in range(200)]
             if y.is_floating_point():
@@ -130,7 +152,7 @@ def test_no_pipeline_is_close_to_the_limits_of_the_ten_row_test():
             else:
                 error = float((run.predict(X) != y).any())
             left = losses[-1] / losses[0]
-            if trial.sound:
-                assert left < 0.01 and error < 0.01, (trial, seed, left, error)
+            if trial.sound:  # The exercise promises that none ends between 3% and 8%.
+                assert left < 0.03 and error < 0.03, (trial, seed, left, error)
             else:
-                assert not (left < 0.2 and error < 0.2), (trial, seed, left, error)
+                assert not (left < 0.08 and error < 0.08), (trial, seed, left, error)

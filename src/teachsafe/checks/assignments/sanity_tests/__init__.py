@@ -2,7 +2,11 @@
 
 overfits_ten_rows.py, repeats_exactly.py, survives_degenerate_batches.py
               one question each: the pipelines that it tries, and its judge
-pipelines.py  builds a pipeline from a design and a habit
+recipes.py    describes a pipeline: a design, which shows, and a habit, which does not
+designs.py    the data and the layers
+pipelines.py, runs.py, losses.py
+              what each habit does to `train`, to `step` and `predict`, and to the loss
+batches.py    recognizes the degenerate batches
 trials.py     one pipeline with the truth about it, and how several become a case
 observing.py  runs a test on each pipeline of a case, and notes what it tried
 judging.py    what the three judges share
@@ -19,5 +23,3 @@ QUESTIONS = (
     repeats_exactly.QUESTION,
     survives_degenerate_batches.QUESTION,
 )
-
-SLOW_IMPORTS = ("torch._dynamo",)  # The first optimizer that is built imports it.

@@ -1,5 +1,6 @@
 """Compares a test's verdicts with the truth, which only the judge holds."""
 
+from teachsafe.checks.assignments.sanity_tests.runs import REFUSAL
 from teachsafe.checks.assignments.sanity_tests.trials import Trial
 from teachsafe.checks.model import Case, NamedMistake, Plain, Verdict
 
@@ -39,7 +40,9 @@ def judge_verdicts(
     if not all(noted[counter] >= at_least for trial, noted in notes if trial.sound):
         return if_not_run
     if wrong := misjudged(notes):
-        trial, _ = wrong[0]
+        trial, noted = wrong[0]
+        if trial.sound and noted["error"]:
+            return NamedMistake("malformed_batch", yours=str(noted["error"]))
         return showing_verdicts(trial.if_misjudged, trial)
     return None
 
@@ -48,7 +51,7 @@ def explain_error(case: Case, error: str) -> Verdict:
     """Names the mistake behind an exception that left the test."""
     if error.startswith("AssertionError"):
         return NamedMistake("asserts", yours=error)
-    if "more than 1 value per channel" in error:
+    if "more than 1 value per channel" in error or REFUSAL in error:
         return NamedMistake("crash_not_caught", yours=error)
     if "NoneType" in error and any(trial.design == "frozen bias" for _, trial in case.secret):
         return NamedMistake("gradient_none", yours=error)

@@ -10,6 +10,8 @@ from teachsafe.checks.assignments.sanity_tests.trials import (
 )
 from teachsafe.checks.model import Case, NamedMistake, Plain, Question, Verdict
 
+LAST_BIT = NamedMistake("passed_last_bit")
+
 TRIALS = {
     "unseeded generators": [
         sound("tanh"),
@@ -23,26 +25,51 @@ TRIALS = {
     "small differences": [
         sound("tanh"),
         sound("batch norm"),
-        sound("batch norm"),
+        sound("frozen bias"),
+        sound("float64"),
         broken("tanh", "adds in any order", NamedMistake("passed_adds_in_any_order")),
         broken(
             "batch norm", "samples its statistics", NamedMistake("passed_samples_its_statistics")
+        ),
+        # Each of the rest differs in one tensor only.
+        broken("tanh", "last bit rises", LAST_BIT, tensor="0.weight"),
+        broken("tanh", "last bit falls", LAST_BIT, tensor="2.weight"),
+        broken("batch norm", "last bit rises", LAST_BIT, tensor="3.bias"),
+        broken("batch norm", "last bit falls", LAST_BIT, tensor="1.running_mean"),
+        broken("batch norm", "last bit rises", LAST_BIT, tensor="1.running_var"),
+        broken("frozen bias", "last bit rises", NamedMistake("passed_frozen"), tensor="2.bias"),
+        broken("float64", "last bit rises", NamedMistake("passed_float64"), tensor="0.weight"),
+        broken("tanh", "reorders", NamedMistake("passed_reorders"), tensor="2.weight"),
+        broken(
+            "batch norm",
+            "counts on",
+            NamedMistake("passed_counts_on"),
+            tensor="1.num_batches_tracked",
         ),
     ],
     "a reused model": [
         sound("tanh"),
         sound("linear"),
         sound("tanh", "resets its model", if_failed=NamedMistake("failed_resets_its_model")),
+        sound("batch norm", "resets its model", if_failed=NamedMistake("failed_resets_its_model")),
         broken("tanh", "keeps its model", NamedMistake("passed_keeps_its_model")),
         broken("linear", "keeps its model", NamedMistake("passed_keeps_its_model")),
+        broken("batch norm", "resets its parameters", NamedMistake("passed_keeps_its_buffers")),
     ],
     "an ignored seed": [
         sound("tanh"),
         sound("dropout"),
-        sound("linear"),
+        sound("batch norm"),
+        sound("tanh", "seeds one tensor", NamedMistake("failed_one_layer"), tensor="2.weight"),
+        sound(
+            "batch norm",
+            "seeds one tensor faintly",
+            NamedMistake("failed_one_buffer"),
+            tensor="1.running_mean",
+        ),
         broken("tanh", "fixed seed", NamedMistake("passed_fixed_seed")),
         broken("dropout", "fixed seed", NamedMistake("passed_fixed_seed")),
-        broken("linear", "fixed seed", NamedMistake("passed_fixed_seed")),
+        broken("batch norm", "fixed seed", NamedMistake("passed_fixed_seed")),
     ],
 }
 
