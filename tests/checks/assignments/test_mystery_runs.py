@@ -5,17 +5,18 @@ import re
 
 import pytest
 import torch
-from mystery_runs_answers import COSTLY, GIVEN, RIGHT, WRONG, notebook, script
+from mystery_runs_answers import COSTLY, GIVEN, RIGHT, WORKAROUNDS, WRONG, notebook, script
 
 from project import quick_and_sweep
 from teachsafe.checks import engine, report
 from teachsafe.checks.assignments.mystery_runs.causes import CAUSES, SUSPECTS
+from teachsafe.checks.assignments.mystery_runs.faults import WATCHES
 from teachsafe.core.errors import InputError
 from teachsafe.lab import mysteries, plots
 from teachsafe.lab.mysteries import scoring
 
 QUESTIONS = {question.id: question for question in engine.questions_of("mystery_runs")}
-SEEDS = quick_and_sweep([0], range(1, 11))
+SEEDS = quick_and_sweep([0], range(1, 20))
 every_mystery = pytest.mark.parametrize("mystery", range(1, 7))
 
 
@@ -50,6 +51,7 @@ def test_a_real_repair_passes_by_a_wide_margin(name, seeds):
         case, outcome, result = attempt(RIGHT[name][0], script(*RIGHT[name]), seed)
         assert (result.mistakes, result.points) == ([], 5), seed
         assert share_of_pass_mark(case, outcome) < 1 / 3, seed
+        assert outcome["value"]["fault"] <= WATCHES[RIGHT[name][0]].LIMIT / 3, seed
 
 
 @pytest.mark.slow
@@ -62,6 +64,16 @@ def test_a_shortcut_fails_and_is_told_why(name, seeds):
         assert (result.points, result.mistakes[0].kind) == (0, kind), seed
         if kind != "nan_hidden" or name in COSTLY:
             assert not share_of_pass_mark(case, outcome) < 1.3, seed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seeds", SEEDS)
+@pytest.mark.parametrize("name", WORKAROUNDS)
+def test_a_workaround_fails_however_low_its_error(name, seeds):
+    kind, mystery, *edits = WORKAROUNDS[name]
+    for seed in seeds:
+        result = attempt(mystery, script(mystery, *edits), seed)[2]
+        assert (result.points, result.mistakes[0].kind) == (0, kind), seed
 
 
 def test_two_mysteries_draw_the_same_curve():

@@ -20,19 +20,31 @@ def run_script(
     script: Script, X: Tensor, y: Tensor, requests: Sequence[Tensor], classes: int, seed: int
 ) -> tuple[list[float], list[Tensor]]:
     """Returns the script's losses, and for each request a predicted class or quantity per row."""
-    with seeded(seed), torch.enable_grad():
+    with seeded(seed):
+        predict, losses = train(script, X, y)
+        return losses, [send_request(predict, rows, classes) for rows in requests]
+
+
+def train(script: Script, X: Tensor, y: Tensor) -> tuple[Callable, list[float]]:
+    """Runs the script on copies of the data, and returns its `predict` and its losses."""
+    with torch.enable_grad():
         returned = script(X.clone(), y.clone())
-        try:
-            predict, history = returned
-            losses = [float(loss.detach() if torch.is_tensor(loss) else loss) for loss in history]
-        except (TypeError, ValueError, RuntimeError):
-            predict, losses = None, []
-        if not callable(predict) or not losses:
-            raise InputError(
-                "the script must end with `return predict, losses`: a function, and a list of "
-                "at least one number."
-            )
-        return losses, [_per_row(predict(rows.clone()), len(rows), classes) for rows in requests]
+    try:
+        predict, history = returned
+        losses = [float(loss.detach() if torch.is_tensor(loss) else loss) for loss in history]
+    except (TypeError, ValueError, RuntimeError):
+        predict, losses = None, []
+    if not callable(predict) or not losses:
+        raise InputError(
+            "the script must end with `return predict, losses`: a function, and a list of "
+            "at least one number."
+        )
+    return predict, losses
+
+
+def send_request(predict: Callable, rows: Tensor, classes: int) -> Tensor:
+    """Returns a predicted class or quantity for each of the rows."""
+    return _per_row(predict(rows.clone()), len(rows), classes)
 
 
 def error(task: Task, predictions: Tensor, targets: Tensor) -> float:
@@ -72,6 +84,8 @@ def _per_row(output: Any, rows: int, classes: int) -> Tensor:
         values = torch.as_tensor(output).detach().cpu().double()
     except (TypeError, ValueError, RuntimeError):
         raise InputError(f"`predict` must return a tensor, not {type(output).__name__}.") from None
+    if rows == 1 and values.ndim < 2:  # A bare `squeeze()` drops the dimension of the rows too.
+        values = values.reshape(1, -1)
     if values.shape in [(rows,), (rows, 1)]:
         return values.flatten()
     if classes and values.ndim == 2 and len(values) == rows:

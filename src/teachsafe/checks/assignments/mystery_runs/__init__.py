@@ -1,7 +1,9 @@
 """The capstone: six broken training scripts. Their data and pass marks are in lab/mysteries/.
 
 mysteries.py  repair each script: six questions of one pattern
-causes.py     name each cause. Reading it spoils all six.
+faults.py     looks for each planted fault in a running script. Reading it spoils all six.
+requests.py   sends `predict` single rows, and the same rows in different company
+causes.py     name each cause. Reading it spoils all six, too.
 """
 
 from teachsafe.checks.assignments.mystery_runs import causes, mysteries

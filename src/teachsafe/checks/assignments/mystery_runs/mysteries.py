@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,9 +10,11 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_post_hook
-from torch.overrides import TorchFunctionMode
 
+from teachsafe.checks.assignments.mystery_runs.faults import WATCHES
+from teachsafe.checks.assignments.mystery_runs.requests import judge_requests, observe_requests
 from teachsafe.checks.model import Case, NamedMistake, Plain, Question, Verdict
+from teachsafe.lab.models import seeded
 from teachsafe.lab.mysteries.scoring import (
     Script,
     baseline,
@@ -21,20 +22,32 @@ from teachsafe.lab.mysteries.scoring import (
     error,
     loss_at_chance,
     pass_mark,
-    run_script,
+    send_request,
+    train,
 )
 from teachsafe.lab.mysteries.tasks import Task, draw_task
 
 MYSTERIES = range(1, 7)
 ASPECT = "repair"
 
-# Points depend on `pass_mark`. The numbers below only choose the message for a failure.
+# The next few numbers only choose the message for a failure.
 LAST_PART = 10  # A run's final loss is the mean over the last tenth of its steps.
 # The final loss, as a multiple of the loss at chance.
 EXPLODED_LOSS, FAIR_LOSS, GOOD_LOSS = 1000, 0.5, 0.1
 # The error on the training examples, as a multiple of the pass mark.
 GOOD_FIT, POOR_FIT = 0.5, 2
 USELESS_ERROR = 0.75  # The held-out error, as a multiple of the baseline's.
+
+# A script that still shows these is told only that, because the message of its watch would give
+# the cause away to a learner who has not begun.
+SYMPTOMS_AS_GIVEN = {
+    1: ["exploded"],
+    2: ["at_baseline", "history_disagrees"],
+    3: ["at_baseline", "history_disagrees"],
+    4: ["at_baseline", "history_disagrees"],
+    5: ["predictions_not_finite", "history_disagrees"],
+    6: ["fails_on_requests"],
+}
 
 PROBE_ROWS = 8  # So many examples show how much each column moves the predictions.
 NO_EFFECT = 1e-5  # A column that moves them by less is ignored,
@@ -44,10 +57,10 @@ NORMAL_EFFECT = (0.1, 100)  # provided that the strongest column moves them by t
 def cases(mystery: int, seed: int) -> list[Case]:
     task = draw_task(mystery, seed, practice=False)
     inputs = {
+        "mystery": mystery,
         "X": task.X,
         "y": task.y,
-        # The last two earn nothing. They let the judge say why an answer failed.
-        "requests": [*task.requests, task.X, _column_probe(task.X)],
+        "requests": task.requests,
         "classes": task.classes,
         # For the weights. Made from what the script sees anyway, so it gives nothing away.
         "seed": zlib.crc32(task.y.numpy().tobytes()),
@@ -65,34 +78,31 @@ def _column_probe(X: Tensor) -> Tensor:
 
 
 def observe(script: Script, inputs: dict[str, Any]) -> Plain:
+    X, y = inputs["X"], inputs["y"]
+    watch = WATCHES[inputs["mystery"]](X, y)
     optimizers: set[Optimizer] = set()
     step_hook = register_optimizer_step_post_hook(lambda stepped, *_: optimizers.add(stepped))
-    with step_hook, _NanToNumWatch() as watch:
-        losses, (*held_out, trained, probed) = run_script(script, **inputs)
+    with seeded(inputs["seed"]), step_hook:
+        with watch:
+            predict, losses = train(script, X, y)
+            watch.training = False
+            ask = partial(send_request, predict, classes=inputs["classes"])
+            held_out = torch.cat([ask(rows) for rows in inputs["requests"]])
+            trained = ask(X)
+        # These rows are made up, so what they set off in the script is no sign of its fault.
+        probed, special = ask(_column_probe(X)), observe_requests(ask, X)
     groups = [group for optimizer in optimizers for group in optimizer.param_groups]
     weights = [weight for group in groups for weight in group["params"]]
     return {
         "losses": losses,
-        "held_out": torch.cat(held_out).tolist(),
+        "held_out": held_out.tolist(),
         "trained": trained.tolist(),
         "probed": probed.tolist(),
-        "nan_hidden": watch.replaced,
+        "special": special,
+        "nan_hidden": watch.nan_hidden,
+        "fault": float(watch.measure()),
         "weights_finite": all(weight.isfinite().all() for weight in weights),
     }
-
-
-class _NanToNumWatch(TorchFunctionMode):
-    """Notes a `nan_to_num` that had something to replace. One that changes nothing is harmless."""
-
-    replaced = False
-
-    def __torch_function__(
-        self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        if getattr(func, "__name__", "") in ("nan_to_num", "nan_to_num_"):
-            self.replaced |= not (args[0] if args else kwargs["input"]).isfinite().all()
-        return func(*args, **kwargs)
 
 
 def judge(case: Case, seen: Plain) -> Verdict:
@@ -105,22 +115,27 @@ def judge(case: Case, seen: Plain) -> Verdict:
     yours, expected = describe(task, held_out_error), f"{describe(task, mark)}, or less"
     if seen["nan_hidden"]:
         return NamedMistake("nan_hidden", yours, f"{expected}\nno NaN or Inf to replace")
-    finite = losses.isfinite()
-    if accurate and finite.all():
-        return None
     usual = ~task.rare
     if not accurate and error(task, held_out[usual], task.targets[usual]) <= mark:
         return NamedMistake("rare_rows_lost", yours, expected)
+    finite = losses.isfinite()
     if not finite.all():
         step = int(finite.int().argmin())
         first_bad_loss = f"loss {losses[step]} at step {step}"
         return NamedMistake("loss_not_finite", first_bad_loss, "a finite loss")
-    if held_out.isfinite().all() and not seen["weights_finite"]:
+    if not accurate and held_out.isfinite().all() and not seen["weights_finite"]:
         return NamedMistake("weights_not_finite", yours, expected)
     if not task.classes and (column := _ignored_column(task, seen["probed"])) is not None:
         return NamedMistake("column_ignored", f"{yours}\ncolumn {column} has no effect", expected)
-    trained = _numbers(seen["trained"], len(task.y))
-    return _name_symptom(task, losses, held_out, trained).showing(yours, expected)
+    mystery = case.inputs["mystery"]
+    watch = WATCHES[mystery]
+    fault = watch.MISTAKE if seen["fault"] > watch.LIMIT else None
+    if accurate:
+        return judge_requests(task, seen["special"]) or fault
+    symptom = _name_symptom(task, losses, held_out, _numbers(seen["trained"], len(task.y)))
+    if fault and symptom.name not in SYMPTOMS_AS_GIVEN[mystery]:
+        return fault
+    return symptom.showing(yours, expected)
 
 
 def _name_symptom(task: Task, losses: Tensor, held_out: Tensor, trained: Tensor) -> NamedMistake:
@@ -160,7 +175,7 @@ def _numbers(values: Plain, count: int) -> Tensor:
 
 
 def explain_error(case: Case, summary: str) -> Verdict:
-    """`run` raises InputError for a script of the wrong form, and names the right form in it."""
+    """`train` raises InputError for a script of the wrong form, and names the right form in it."""
     _, is_input_error, remedy = summary.partition("InputError: ")
     return NamedMistake("wrong_form", expected=remedy) if is_input_error else None
 
