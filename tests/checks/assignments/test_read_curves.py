@@ -1,5 +1,7 @@
+import bisect
 import json
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,6 +11,7 @@ import torch
 import teachsafe
 from project import quick_and_sweep
 from teachsafe.checks import engine
+from teachsafe.checks.assignments.read_curves import real_runs
 
 QUESTIONS = {question.id: question for question in engine.questions_of("read_curves")}
 SEEDS = quick_and_sweep(range(1), range(1, 21))
@@ -40,8 +43,8 @@ def with_numpy(losses):
     return steps[0] if len(steps) else None
 
 
-def with_torch(losses):
-    steps = (~torch.tensor(losses).isfinite()).nonzero()
+def with_torch(losses, dtype=torch.float64):
+    steps = (~torch.tensor(losses, dtype=dtype).isfinite()).nonzero()
     return steps[0] if len(steps) else None
 
 
@@ -51,6 +54,19 @@ def by_popping(losses):
         loss = losses.pop(0)
         if loss - loss != 0:
             return count - len(losses) - 1
+
+
+def kind_by_kind(*tests):
+    def answer(losses):
+        steps = (first_where(test, losses) for test in tests)
+        return next((step for step in steps if step is not None), None)
+
+    return answer
+
+
+def by_bisection(losses):
+    step = bisect.bisect_left(losses, True, key=bad)
+    return step if step < len(losses) else None
 
 
 def by_start(losses, high_start=2, climb=10, stall=0.02):
@@ -88,6 +104,28 @@ def by_a_million(losses):
     return {0.14: LINEAR, 0.0: HEALTHY}.get(round(losses[-1], 2), LOW)
 
 
+def by_peak(losses, threshold):
+    if any(map(bad, losses)) or max(losses) > threshold:
+        return HIGH
+    return COLUMN if max(losses) > 100 else by_start(losses)
+
+
+def by_step_of_peak(losses):
+    if any(map(bad, losses)) or max(losses) < 100:
+        return by_start(losses)
+    return COLUMN if np.argmax(losses) <= 1 else HIGH
+
+
+def ending_above(threshold):
+    return lambda losses: HIGH if not losses[-1] < threshold else merging(HIGH, COLUMN)(losses)
+
+
+def level_above(threshold):
+    return lambda losses: (
+        by_start(losses) if losses[-1] > threshold else merging(LOW, LINEAR)(losses)
+    )
+
+
 def forgets_nan(losses):
     if losses[-1] > 1:
         return HIGH
@@ -104,6 +142,11 @@ RIGHT = {
     "loop": ("first_bad_step", lambda losses: first_where(bad, losses)),
     "numpy": ("first_bad_step", with_numpy),
     "torch": ("first_bad_step", with_torch),
+    "by name": ("first_bad_step", lambda run: first_where(lambda x: "n" in repr(x), run)),
+    "by comparison": (
+        "first_bad_step",
+        lambda run: first_where(lambda x: not abs(x) < math.inf, run),
+    ),
     "empties its list": ("first_bad_step", by_popping),
     "by start": ("name_break", by_start),
     "tight thresholds": ("name_break", lambda losses: by_start(losses, 0.75, 1.01, 0.005)),
@@ -113,27 +156,50 @@ RIGHT = {
     "by thrashing": ("name_break", by_thrashing),
     "by the chapter's numbers": ("name_break", by_a_million),
 }
+# (the kind of the first mistake, the points, the answer)
 WRONG_STEPS = [
-    ("misses_inf", lambda losses: first_where(math.isnan, losses)),
-    ("misses_inf", lambda losses: first_where(lambda x: not x < math.inf, losses)),
-    ("misses_nan", lambda losses: first_where(lambda x: x in (math.nan, math.inf), losses)),
-    ("misses_step_0", lambda losses: first_where(bad, losses) or None),
-    ("no_none", lambda losses: first_where(bad, losses, -1)),
-    ("no_none", lambda losses: first_where(bad, losses, len(losses))),
-    ("off_by_one", lambda losses: first_where(bad, [0, *losses])),
-    ("false_alarm", lambda losses: first_where(lambda x: not abs(x) < 1e6, losses)),
-    ("not_the_first", lambda run: max((i for i, x in enumerate(run) if bad(x)), default=None)),
-    ("not_a_step", lambda losses: next(filter(bad, losses), None)),
-    ("not_a_step", lambda losses: any(map(bad, losses))),
+    ("misses_inf", 3, lambda losses: first_where(math.isnan, losses)),
+    ("misses_inf", 3, lambda losses: first_where(lambda x: not x < math.inf, losses)),
+    ("misses_nan", 0, lambda losses: first_where(lambda x: x in (math.nan, math.inf), losses)),
+    ("misses_step_0", 3, lambda losses: first_where(bad, losses) or None),
+    ("misses_last_step", 2, lambda losses: first_where(bad, losses[:-1])),
+    ("misses_recovery", 2, lambda run: first_where(bad, run) if run and bad(run[-1]) else None),
+    ("misses_late_step", 3, lambda losses: first_where(bad, losses[:1000])),
+    ("no_none", 1, lambda losses: first_where(bad, losses, -1)),
+    ("no_none", 1, lambda losses: first_where(bad, losses, len(losses))),
+    ("off_by_one", 0, lambda losses: first_where(bad, [0, *losses])),
+    ("false_alarm", 2, lambda losses: first_where(lambda x: not abs(x) < 1e6, losses)),
+    ("false_alarm", 3, lambda losses: first_where(lambda x: not abs(x) < 1e20, losses)),
+    ("false_alarm", 3, lambda losses: first_where(lambda x: not abs(x) < 1e308, losses)),
+    ("false_alarm", 3, lambda losses: first_where(lambda x: not -1e6 < x < math.inf, losses)),
+    ("false_alarm", 3, lambda losses: first_where(bad, np.cumsum(losses))),
+    ("overflows_float32", 3, lambda losses: with_torch(losses, torch.float32)),
+    ("not_the_first", 3, kind_by_kind(math.isinf, math.isnan)),
+    ("not_the_first", 3, kind_by_kind(math.isnan, math.isinf)),
+    ("not_the_first", 3, kind_by_kind(lambda x: not x < math.inf, math.isinf)),
+    ("misses_recovery", 1, by_bisection),
+    ("not_the_first", 0, lambda run: max((i for i, x in enumerate(run) if bad(x)), default=None)),
+    ("not_a_step", 0, lambda losses: next(filter(bad, losses), None)),
+    ("not_a_step", 0, lambda losses: any(map(bad, losses))),
 ]
 WRONG_NAMES = [
-    ("plateau", merging(LINEAR, HEALTHY)),
-    ("ends_at_chance", merging(COLUMN, LOW)),
-    ("two_spikes", merging(COLUMN, HIGH)),
-    ("wrong_break", merging(LOW, LINEAR)),
-    ("nan_comparison", forgets_nan),
-    ("not_a_name", merging(HEALTHY, "healthy")),
-    ("not_a_name", lambda losses: print(by_start(losses))),
+    ("plateau", 4.5, merging(LINEAR, HEALTHY)),
+    ("ends_at_chance", 1.5, merging(COLUMN, LOW)),
+    ("two_spikes", 1.5, merging(COLUMN, HIGH)),
+    ("wrong_break", 4.5, merging(LOW, LINEAR)),
+    ("nan_comparison", 4.5, forgets_nan),
+    ("not_a_name", 4.5, merging(HEALTHY, "healthy")),
+    ("not_a_name", 0, lambda losses: print(by_start(losses))),
+    # Each of these is right on most runs, so that fresh runs alone would refute it only by luck.
+    ("two_spikes", 3, lambda losses: by_peak(losses, 1e6)),
+    ("two_spikes", 3, lambda losses: by_peak(losses, 1e7)),
+    ("two_spikes", 4.5, lambda losses: by_peak(losses, 1e9)),
+    ("two_spikes", 3, by_step_of_peak),
+    ("two_spikes", 4.5, ending_above(10)),
+    ("two_spikes", 3, lambda losses: by_start(losses, high_start=10)),
+    ("ends_at_chance", 3, lambda losses: by_start(losses, high_start=0.7)),
+    ("wrong_break", 4.5, level_above(0.69)),
+    ("plateau", 4.5, lambda losses: by_start(losses, stall=0.003)),
 ]
 WRONG = [("first_bad_step", *w) for w in WRONG_STEPS] + [("name_break", *w) for w in WRONG_NAMES]
 
@@ -147,10 +213,11 @@ def test_a_right_answer_gets_full_marks(label, seeds):
 
 
 @pytest.mark.parametrize("seeds", SEEDS)
-@pytest.mark.parametrize("name, kind, answer", WRONG)
-def test_a_wrong_answer_is_told_its_reason(name, kind, answer, seeds):
+@pytest.mark.parametrize("name, kind, points, answer", WRONG)
+def test_a_wrong_answer_is_told_its_reason(name, kind, points, answer, seeds):
     for seed in seeds:
-        assert evaluate(name, answer, seed).mistakes[0].kind == kind, seed
+        result = evaluate(name, answer, seed)
+        assert (result.mistakes[0].kind, result.points) == (kind, points), seed
 
 
 @pytest.mark.parametrize("name", QUESTIONS)
@@ -168,3 +235,9 @@ def test_the_toolkit_is_no_answer(name):
 def test_the_answers_of_one_seed_do_not_fit_another():
     remembered = iter(case.secret for case in cases("name_break", 0))
     assert evaluate("name_break", lambda losses: next(remembered), seed=1).points == 0
+
+
+@pytest.mark.slow
+def test_an_edge_run_is_searched_for_when_its_known_seed_does_not_fit():
+    edge = replace(real_runs.SLOW_HEALTHY, known_seed=1, is_at_edge=lambda run: run[-1] < 0.0027)
+    assert 0 < real_runs.edge_run(edge)[-1] < 0.0027

@@ -2,7 +2,7 @@
 
 first_bad_step.py  find the first loss that is not finite
 name_break.py      name one of chapter 1's breaks from its curve alone
-real_runs.py       draws runs that look as chapter 1 says
+real_runs.py       draws runs that look as chapter 1 says, both fresh ones and edge runs
 loss_lists.py      shows a list of losses to an answer, and in a report
 """
 

@@ -10,28 +10,45 @@ from teachsafe.checks.assignments.read_curves.real_runs import (
     LINEAR,
     RATE_TOO_HIGH,
     RATE_TOO_LOW,
+    Edge,
     Losses,
 )
 from teachsafe.checks.model import Case, NamedMistake, Plain, Question, Verdict
 from teachsafe.lab.demos import loss_curves
 
 OVERFLOW = "a curve that overflows"
-# Each aspect is a pair of look-alikes, so a constant earns nothing.
-CAUSES_BY_ASPECT = {
-    "curves that fall": [HEALTHY] * 2 + [LINEAR] * 2,
-    "curves that end at chance": [RATE_TOO_LOW] * 2 + [HUGE_COLUMN],
-    "curves that spike": [RATE_TOO_HIGH] * 3 + [HUGE_COLUMN] * 3,
-    OVERFLOW: [HUGE_COLUMN],  # `cases` adds the run that overflows.
+# Each aspect is a pair of look-alikes, so a constant earns nothing. A cause stands for a fresh
+# run. Fresh runs of a cause share their aspect with all of its edge runs, so a threshold that
+# fails on one of them fails there on every seed.
+RUNS_BY_ASPECT: dict[str, list[str | Edge]] = {
+    "curves that fall": [HEALTHY, real_runs.SLOW_HEALTHY, LINEAR, LINEAR],
+    "curves that end at chance": [
+        RATE_TOO_LOW,
+        real_runs.LEVEL_BELOW_CHANCE,
+        real_runs.LEVEL_ABOVE_CHANCE,
+        real_runs.MILD_HUGE_COLUMN,
+    ],
+    "curves that spike": [
+        RATE_TOO_HIGH,
+        real_runs.LOW_PEAK_HIGH_RATE,
+        real_runs.LOW_END_HIGH_RATE,
+        HUGE_COLUMN,
+        real_runs.MILD_HUGE_COLUMN,
+        real_runs.VIOLENT_HUGE_COLUMN,
+    ],
+    OVERFLOW: [real_runs.VIOLENT_HUGE_COLUMN],  # `cases` adds the run that overflows.
 }
 
 
 def cases(seed: int) -> list[Case]:
     rng = random.Random(f"name_break {seed}")
-    drawn = [
-        case_of(aspect, real_runs.typical_run(rng, cause), expected=cause)
-        for aspect, causes in CAUSES_BY_ASPECT.items()
-        for cause in causes
-    ]
+
+    def case(aspect: str, run: str | Edge) -> Case:
+        if isinstance(run, Edge):
+            return case_of(aspect, real_runs.edge_run(run), expected=run.cause)
+        return case_of(aspect, real_runs.typical_run(rng, run), expected=run)
+
+    drawn = [case(aspect, run) for aspect, runs in RUNS_BY_ASPECT.items() for run in runs]
     drawn.append(case_of(OVERFLOW, real_runs.overflowing_run(rng), expected=RATE_TOO_HIGH))
     rng.shuffle(drawn)  # Or their order would give the answers away.
     return drawn
@@ -65,7 +82,7 @@ def _name_mistake(losses: Losses, cause: str, guess: str) -> NamedMistake:
 
 QUESTION = Question(
     id="name_break",
-    points=dict.fromkeys(CAUSES_BY_ASPECT, 1.5),
+    points=dict.fromkeys(RUNS_BY_ASPECT, 1.5),
     cases=cases,
     observe=observe,
     judge=judge,

@@ -1,11 +1,16 @@
 """Draws real runs of chapter 1's breaks.
 
 A run is used only if it looks as the chapter says, so that any fair reading of it passes.
+
+A rule with a threshold inside the range of a break's runs is right on some and wrong on others.
+So that luck does not decide its score, the same edge runs, from the ends of those ranges, are
+there for every seed, and fresh runs are drawn from between them.
 """
 
 import math
 import random
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from teachsafe.lab.demos import loss_curves
@@ -15,7 +20,7 @@ Losses = tuple[float, ...]
 HEALTHY, RATE_TOO_HIGH, RATE_TOO_LOW, LINEAR, HUGE_COLUMN = loss_curves.BREAKS
 
 OVERFLOWING_RATE = 1e6  # At rate 100 only about one run in eight overflows.
-MAX_DRAWS = 100
+MAX_DRAWS = 400  # An edge run whose known seed does not fit takes about 20.
 
 # How the curves look in chapter 1.
 CHANCE = math.log(2)
@@ -26,10 +31,57 @@ LINEAR_PLATEAU = 0.14  # A linear model ends here, to two decimals.
 HIGH_RATE_PEAK = 1e6  # Too high a rate peaks above this.
 HUGE_COLUMN_PEAK = 5e3  # A huge column peaks above this.
 
+# Fresh runs stay within these limits, and an edge run lies beyond each.
+USUAL_START = (0.682, 0.70)  # Of a run that starts at chance.
+USUAL_HEALTHY_END = 0.0033
+USUAL_HIGH_RATE_PEAK, USUAL_HIGH_RATE_END = 5e6, 10  # The lowest.
+USUAL_HUGE_COLUMN_START = 9  # The lowest.
+USUAL_HUGE_COLUMN_PEAK = (3e4, 2e7)
+USUAL_LOSS_BEFORE_OVERFLOW = (1e12, 1e13)
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A run that looks as the chapter says, but only just."""
+
+    cause: str
+    known_seed: int
+    is_at_edge: Callable[[Losses], bool]
+
+
+SLOW_HEALTHY = Edge(HEALTHY, 0, lambda losses: losses[-1] > USUAL_HEALTHY_END)
+LEVEL_BELOW_CHANCE = Edge(RATE_TOO_LOW, 58, lambda losses: losses[0] < USUAL_START[0])
+LEVEL_ABOVE_CHANCE = Edge(RATE_TOO_LOW, 54, lambda losses: losses[0] > USUAL_START[1])
+LOW_PEAK_HIGH_RATE = Edge(RATE_TOO_HIGH, 43, lambda losses: max(losses) < USUAL_HIGH_RATE_PEAK)
+LOW_END_HIGH_RATE = Edge(RATE_TOO_HIGH, 47, lambda losses: losses[-1] < USUAL_HIGH_RATE_END)
+MILD_HUGE_COLUMN = Edge(
+    HUGE_COLUMN,
+    0,
+    lambda losses: losses[0] < USUAL_HUGE_COLUMN_START and max(losses) < USUAL_HUGE_COLUMN_PEAK[0],
+)
+# It peaks higher than LOW_PEAK_HIGH_RATE does.
+VIOLENT_HUGE_COLUMN = Edge(HUGE_COLUMN, 2, lambda losses: max(losses) > USUAL_HUGE_COLUMN_PEAK[1])
+
 
 def typical_run(rng: random.Random, cause: str) -> Losses:
-    """The losses of a run with this break, or of a healthy one."""
-    return _draw(rng, LOOKS_TYPICAL[cause], **loss_curves.BREAKS[cause])
+    """The losses of a fresh run with this break, or of a healthy one."""
+
+    def fits(losses: Losses) -> bool:
+        return LOOKS_TYPICAL[cause](losses) and _is_usual(cause, losses)
+
+    return _draw(rng, fits, **loss_curves.BREAKS[cause])
+
+
+def edge_run(edge: Edge) -> Losses:
+    """The losses of an edge run, which are the same on every call."""
+
+    def fits(losses: Losses) -> bool:
+        return LOOKS_TYPICAL[edge.cause](losses) and edge.is_at_edge(losses)
+
+    settings = loss_curves.BREAKS[edge.cause]
+    losses = loss_curves.run(seed=edge.known_seed, **settings)
+    # An exploding run magnifies rounding, so on another machine the known seed may not fit.
+    return losses if fits(losses) else _draw(random.Random(edge.known_seed), fits, **settings)
 
 
 def overflowing_run(rng: random.Random) -> Losses:
@@ -50,6 +102,21 @@ def _draw(rng: random.Random, looks_typical: Callable[[Losses], bool], **setting
     raise RuntimeError(
         f"{MAX_DRAWS} runs with {settings} all differ from chapter 1; please report this"
     )
+
+
+def _is_usual(cause: str, losses: Losses) -> bool:
+    first, peak, last = losses[0], max(losses), losses[-1]
+    if cause == HUGE_COLUMN:
+        return first > USUAL_HUGE_COLUMN_START and _within(USUAL_HUGE_COLUMN_PEAK, peak)
+    if cause == RATE_TOO_HIGH and (peak < USUAL_HIGH_RATE_PEAK or last < USUAL_HIGH_RATE_END):
+        return False
+    if cause == HEALTHY and last > USUAL_HEALTHY_END:
+        return False
+    return _within(USUAL_START, first)
+
+
+def _within(limits: tuple[float, float], loss: float) -> bool:
+    return limits[0] < loss < limits[1]
 
 
 def _starts_at_chance(losses: Losses) -> bool:
@@ -84,7 +151,8 @@ def _looks_like_huge_column(losses: Losses) -> bool:
 
 
 def _looks_like_overflow(losses: Losses) -> bool:
-    return _starts_at_chance(losses) and losses[1] > FAR_ABOVE_CHANCE and math.isnan(losses[-1])
+    explodes = _within(USUAL_LOSS_BEFORE_OVERFLOW, losses[1])
+    return _within(USUAL_START, losses[0]) and explodes and math.isnan(losses[-1])
 
 
 LOOKS_TYPICAL = {
