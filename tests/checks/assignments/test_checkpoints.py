@@ -1,4 +1,5 @@
 import json
+from functools import cache
 
 import pytest
 from checkpoints_answers import RIGHT, WRONG, edit, namespace
@@ -8,10 +9,24 @@ from teachsafe.checks import engine, report
 
 QUESTIONS = {question.id: question for question in engine.questions_of("checkpoints")}
 SEEDS = quick_and_sweep([0], range(1, 21))
+# `make quick` tries the first answer for each kind of mistake of each question.
+FIRST_OF_KIND = {(each[0][0], each[1]): each for each in reversed(WRONG)}.values()
+WRONG_PARAMS = [
+    pytest.param(*each, id=each[1], marks=[] if each in FIRST_OF_KIND else pytest.mark.slow)
+    for each in WRONG
+]
+
+
+@cache
+def cases(name, seed):
+    return engine.draw(QUESTIONS[name], seed, [])
 
 
 def evaluate(name, source, seed=0):
-    return engine.evaluate(QUESTIONS[name], namespace(source), seed)
+    question, answer, drawn = QUESTIONS[name], namespace(source), cases(name, seed)
+    return engine.score(
+        question, drawn, [engine.observe(question, answer, c.inputs) for c in drawn]
+    )
 
 
 @pytest.mark.parametrize("seeds", SEEDS)
@@ -23,7 +38,7 @@ def test_a_right_answer_gets_full_marks(name, seeds):
 
 
 @pytest.mark.parametrize("seeds", SEEDS)
-@pytest.mark.parametrize("answer, kind, points", WRONG, ids=[each[1] for each in WRONG])
+@pytest.mark.parametrize("answer, kind, points", WRONG_PARAMS)
 def test_a_wrong_answer_is_told_its_reason(answer, kind, points, seeds):
     for seed in seeds:
         result = evaluate(*answer, seed)

@@ -1,34 +1,49 @@
 """Question 3: restart from the first clean checkpoint, a bounded number of times."""
 
+import io
 import random
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from teachsafe.checks.assignments.checkpoints import states
-from teachsafe.checks.assignments.checkpoints.states import INF, NAN, PLACES
+from teachsafe.checks.assignments.checkpoints.states import POISONS, Poison, Recipe
 from teachsafe.checks.model import Case, NamedMistake, Plain, Question, Verdict
 from teachsafe.core.off_limits import OffLimits
 
 SKIPS, RETRIES, LOUD = "skips bad files", "bounded retries", "fails loudly"
 
-FILE_NAMES = ["last.pt", "previous.pt", "best.pt", "epoch10.pt", "pretrained.pt"]
-# A file's kind is "clean", a place of poison, or one of these.
-UNUSABLE = ["missing", "cut short", "empty", "not a checkpoint", "a pickled object"]
-# What a call of `train` can do.
-OUTCOMES = {
-    "ok": "succeeds",
-    "nan": "raises FloatingPointError",
-    "bug": "raises RuntimeError",
-    "zero": "succeeds and returns 0.0",
-    "division": "raises ZeroDivisionError",
+FILE_NAMES = ["last.pt", "previous.pt", "best.ckpt", "epoch10.pt", "warmup.pth", "pretrained.pt"]
+# `torch.load` fails on each of these with another type of exception.
+NOT_CHECKPOINTS = {
+    "empty": b"",
+    "not a checkpoint": b"hello",
+    "a text file": b"accuracy,loss",
+    "two stray bytes": b"J\x00",
+    "stray bytes": b"X\x01\x00\x00\x00\xff",
 }
-SUCCESSES = ("ok", "zero")
+UNUSABLE = ["missing", "cut short", "a pickled object", "a folder", *NOT_CHECKPOINTS]
+# What a call of `train` can do, apart from "ok" and "nan": return one of these, or raise one.
+EMPTY_RESULTS = {"zero": 0.0, "none": None}
+BUGS: dict[str, type[BaseException]] = {
+    kind.__name__: kind
+    for kind in (
+        RuntimeError,
+        ZeroDivisionError,
+        OverflowError,
+        ValueError,
+        KeyError,
+        FileNotFoundError,
+        KeyboardInterrupt,
+    )
+}
+SUCCESSES = ("ok", *EMPTY_RESULTS)
 # How a right answer can end.
 RETURNED_RESULT = "returned train's result"
 LET_ERROR_THROUGH = "let train's error through"
@@ -38,46 +53,87 @@ DEFAULT_ATTEMPTS = 3  # As in the signature that the text gives.
 MAX_CALLS = 20  # An answer that calls `train` more often is taken to loop for ever.
 
 
+@dataclass(frozen=True)
+class File:
+    """One of the paths that the answer gets."""
+
+    name: str
+    recipe: Recipe
+    damage: str | None  # One of UNUSABLE.
+    content: bytes  # Made once for a class, and not again for each student.
+
+    @property
+    def is_usable(self) -> bool:
+        return not self.damage and not self.recipe.poison
+
+
 def cases(seed: int) -> list[Case]:
     rng = random.Random(seed)
 
-    def case(aspect: str, kinds: list[str], outcomes: str = "ok", **keywords: int) -> Case:
-        """`outcomes` are those of the calls of `train`; the last one repeats."""
-        files: list[dict[str, Any]] = [
-            {"name": name, "kind": kind, "tag": states.new_tag(rng)}
-            for name, kind in zip(FILE_NAMES, kinds, strict=False)
-        ]
-        inputs = {"files": files, "outcomes": outcomes.split(), "keywords": keywords}
-        lines = [f"{file['name']}: {_describe(file['kind'])}" for file in files]
-        lines.append("train " + ", then ".join(OUTCOMES[each] for each in outcomes.split()))
-        lines += [f"{name}={value}" for name, value in keywords.items()]
-        return Case(aspect, inputs, "\n".join(lines))
+    @cache
+    def file(name: str, kind: Any) -> File:
+        """`kind` is a layout, a Poison, or one of UNUSABLE."""
+        damage = kind if kind in UNUSABLE else None
+        recipe = states.new_recipe(rng, "plain" if damage else kind)
+        return File(name, recipe, damage, _content(recipe, damage))
 
-    poisoned = rng.choice(list(PLACES))
-    skips = {kind: case(SKIPS, [kind, "clean", "clean"]) for kind in ["clean", *PLACES, *UNUSABLE]}
-    too_many = case(RETRIES, ["clean"] * 5, "nan nan nan ok")
-    gap = case(RETRIES, ["clean", "missing", "clean"], "nan ok", attempts=2)
+    def case(
+        aspect: str, kinds: list, outcomes: str = "ok", after: Case | None = None, **keywords: int
+    ) -> Case:
+        """`outcomes` are those of the calls of `train`; the last one repeats."""
+        files = [file(name, kind) for name, kind in zip(FILE_NAMES, kinds, strict=False)]
+        inputs = {"files": files, "outcomes": outcomes.split(), "keywords": keywords}
+        lines = [f"{each.name}: {each.damage or each.recipe}" for each in files] or ["no paths"]
+        lines.append("train " + ", then ".join(map(_describe, outcomes.split())))
+        lines += [f"{name}={value}" for name, value in keywords.items()]
+        return Case(aspect, inputs, "\n".join(lines), after=after)
+
+    kinds: list[str | Poison] = ["plain", *POISONS, *UNUSABLE, "varied", "bare"]
+    skips = {kind: case(SKIPS, [kind, "plain"]) for kind in kinds}
+    poisoned = POISONS[0]
+    common_faults = ["missing", poisoned, "cut short", "a pickled object"]
+    every_fault = case(SKIPS, [*common_faults, "plain", "plain"], attempts=len(FILE_NAMES))
+    too_many = case(RETRIES, ["plain"] * 5, "nan nan nan ok")
+    retries = case(RETRIES, ["plain"] * 3, "nan ok")
     return [
         *skips.values(),
-        case(SKIPS, [*rng.sample([*PLACES, *UNUSABLE], 2), "clean"]),
-        case(SKIPS, ["clean", "clean"], "zero"),
-        case(RETRIES, ["clean"] * 3, "nan ok"),
-        case(RETRIES, ["clean"] * 5, "nan nan ok"),
+        every_fault,
+        *(case(SKIPS, ["plain", "plain"], result) for result in EMPTY_RESULTS),
+        retries,
+        case(RETRIES, ["plain"] * 4, "nan nan ok"),
         too_many,
-        case(RETRIES, ["clean"] * 3, "nan", attempts=1),
-        case(RETRIES, ["clean"] * 5, "nan nan nan ok", attempts=4),
-        replace(gap, after=skips["missing"]),
-        case(LOUD, ["clean", "clean"], "bug"),
-        case(LOUD, ["clean", "clean"], "division"),
-        case(LOUD, ["clean", "clean"], "nan"),
-        replace(case(LOUD, [poisoned, poisoned]), after=skips[poisoned]),
-        replace(case(LOUD, ["missing", "missing"]), after=skips["missing"]),
-        replace(case(LOUD, ["clean"] * 4, "nan"), after=too_many),
+        case(RETRIES, ["plain"] * 2, "nan", attempts=1),
+        case(RETRIES, ["plain"], "ok", attempts=0),
+        case(RETRIES, ["plain"] * 6, "nan nan nan nan nan ok", attempts=6),
+        case(RETRIES, ["plain"] * 2, "nan", attempts=5),
+        case(RETRIES, ["plain", *common_faults, "plain"], "nan ok", every_fault, attempts=2),
+        case(RETRIES, [*common_faults, "plain"], "ok", every_fault, attempts=1),
+        *(case(LOUD, ["plain", "plain"], bug) for bug in BUGS),
+        case(LOUD, ["plain", "plain"], "nan"),
+        case(LOUD, []),
+        case(LOUD, ["plain"] * 3, "nan RuntimeError", retries),
+        case(LOUD, [poisoned, poisoned], after=skips[poisoned]),
+        case(LOUD, ["missing", "missing"], after=skips["missing"]),
+        case(LOUD, ["plain"] * 4, "nan", too_many),
+        case(LOUD, [*common_faults, "plain"], "nan", every_fault, attempts=len(FILE_NAMES)),
     ]
 
 
-def _describe(kind: str) -> str:
-    return f"poison in {kind}" if kind in PLACES else kind
+def _content(recipe: Recipe, damage: str | None) -> bytes:
+    if damage in NOT_CHECKPOINTS:
+        return NOT_CHECKPOINTS[damage]
+    state = states.checkpoint(recipe)
+    if damage == "a pickled object":
+        state["share"] = Fraction(1, 3)
+    torch.save(state, buffer := io.BytesIO())
+    whole = buffer.getvalue()
+    return whole[: len(whole) // 2] if damage == "cut short" else whole
+
+
+def _describe(outcome: str) -> str:
+    if outcome in EMPTY_RESULTS:
+        return f"succeeds and returns {EMPTY_RESULTS[outcome]}"
+    return {"ok": "succeeds", "nan": "raises FloatingPointError"}.get(outcome, f"raises {outcome}")
 
 
 def _outcome_of_call(inputs: dict[str, Any], earlier_calls: int) -> str:
@@ -86,15 +142,15 @@ def _outcome_of_call(inputs: dict[str, Any], earlier_calls: int) -> str:
 
 
 def observe(answer: Callable, inputs: dict[str, Any]) -> Plain:
+    files: list[File] = inputs["files"]
     calls: list[int | str] = []  # The tag of each state that `train` got.
-    result = 0.0 if "zero" in inputs["outcomes"] else object()
-    bug: Exception = RuntimeError("mat1 and mat2 shapes cannot be multiplied")
-    if "division" in inputs["outcomes"]:
-        bug = ZeroDivisionError("division by zero")
+    last_outcome = inputs["outcomes"][-1]
+    result = EMPTY_RESULTS.get(last_outcome, object())
+    bug = BUGS.get(last_outcome, RuntimeError)("this has nothing to do with the checkpoint")
 
     def train(state: Any) -> object:
         outcome = _outcome_of_call(inputs, len(calls))
-        calls.append(states.tag_of(state))
+        calls.append(_tag_of(state, files))
         if len(calls) > MAX_CALLS:
             raise Runaway
         if outcome in SUCCESSES:
@@ -102,35 +158,38 @@ def observe(answer: Callable, inputs: dict[str, Any]) -> Plain:
         raise FloatingPointError("the loss is NaN") if outcome == "nan" else bug
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        paths = [Path(folder, file["name"]) for file in inputs["files"]]
-        for path, file in zip(paths, inputs["files"], strict=True):
-            _write(path, file["kind"], file["tag"])
-        before = {path: path.read_bytes() for path in paths if path.exists()}
+        paths = [Path(folder, file.name) for file in files]
+        for path, file in zip(paths, files, strict=True):
+            _write(path, file)
+        before = {path: path.read_bytes() for path in paths if path.is_file()}
         try:
             returned = answer(train, list(paths), **inputs["keywords"])
             ending = RETURNED_RESULT if returned is result else f"returned {returned!r}"[:200]
         except (NotImplementedError, OffLimits):
             raise
-        except (Exception, Runaway) as error:
+        except (Exception, Runaway, KeyboardInterrupt) as error:
+            if isinstance(error, KeyboardInterrupt) and last_outcome != "KeyboardInterrupt":
+                raise  # The learner's own.
             ending = LET_ERROR_THROUGH if error is bug else f"raised {states.describe_error(error)}"
-        after = {path: path.read_bytes() for path in paths if path.exists()}
+        after = {path: path.read_bytes() for path in paths if path.is_file()}
     return {"calls": calls, "ending": ending, "files_touched": before != after}
+
+
+def _tag_of(state: Any, files: list[File]) -> int | str:
+    if isinstance(state, dict) and isinstance(state.get("share"), Fraction):
+        return "unsafe"
+    return states.tag_of(state, [file.recipe for file in files if not file.damage])
 
 
 class Runaway(BaseException):
     """Ends an endless retry. `except Exception` does not catch it."""
 
 
-def _write(path: Path, kind: str, tag: int) -> None:
-    if kind == "missing":
-        return
-    state = states.checkpoint(tag, kind if kind in PLACES else None, NAN if tag % 2 else INF)
-    if kind == "a pickled object":
-        state["share"] = Fraction(1, 3)
-    torch.save(state, path)
-    whole = path.read_bytes()
-    damaged = {"cut short": whole[: len(whole) // 2], "empty": b"", "not a checkpoint": b"hello"}
-    path.write_bytes(damaged.get(kind, whole))
+def _write(path: Path, file: File) -> None:
+    if file.damage == "a folder":
+        path.mkdir(mode=0o700)
+    elif file.damage != "missing":
+        path.write_bytes(file.content)
 
 
 @dataclass(frozen=True)
@@ -165,10 +224,10 @@ def _right_recovery(inputs: dict[str, Any]) -> Expected:
     for file in inputs["files"]:
         if len(calls) == inputs["keywords"].get("attempts", DEFAULT_ATTEMPTS):
             break
-        tried.append(file["name"])
-        if file["kind"] == "clean":
+        tried.append(file.name)
+        if file.is_usable:
             outcome = _outcome_of_call(inputs, len(calls))
-            calls.append(file["tag"])
+            calls.append(file.recipe.tag)
             if outcome in SUCCESSES:
                 return Expected(calls, RETURNED_RESULT, tried)
             if outcome != "nan":
@@ -178,23 +237,28 @@ def _right_recovery(inputs: dict[str, Any]) -> Expected:
 
 def _name_wrong_calls(inputs: dict[str, Any], seen: Plain, expected: Expected) -> NamedMistake:
     yours = seen["calls"]
-    kinds = {file["tag"]: file["kind"] for file in inputs["files"]}
+    first_file = next(iter(inputs["files"]), None)
     if "poisoned" in yours:
         return NamedMistake("poison_used")
     if "changed" in yours:
         return NamedMistake("state_changed")
-    if any(kinds.get(tag) == "a pickled object" for tag in yours):
+    if "unsafe" in yours:
         return NamedMistake("unsafe_load")
-    if expected.ending == LET_ERROR_THROUGH and len(yours) > 1:
+    if expected.ending == LET_ERROR_THROUGH and len(yours) > len(expected.calls):
         return NamedMistake("error_swallowed")
     if len(yours) > inputs["keywords"].get("attempts", DEFAULT_ATTEMPTS):
         return NamedMistake("unbounded")
     if len(set(yours)) < len(yours):
         return NamedMistake("same_file_again")
+    if inputs["outcomes"][-1] in EMPTY_RESULTS and yours[:1] == expected.calls:
+        return NamedMistake("result_rejected")
+    if first_file and first_file.is_usable and first_file.recipe.layout != "plain":
+        return NamedMistake("clean_skipped")
     if yours != expected.calls[: len(yours)]:
         return NamedMistake("wrong_order")
     if not yours and seen["ending"].startswith("raised"):
-        if inputs["files"][0]["kind"] in UNUSABLE:
+        # With one attempt, giving up may mean that a skipped file used it.
+        if first_file and first_file.damage and inputs["keywords"].get("attempts") != 1:
             return NamedMistake("load_error")
         if not seen["ending"].startswith(GAVE_UP):
             return NamedMistake("raises")
@@ -216,7 +280,8 @@ def _judge_ending(aspect: str, ending: str, expected: Expected) -> NamedMistake 
 
 
 def _show_recovery(inputs: dict[str, Any], calls: list, ending: str) -> str:
-    names = {file["tag"]: file["name"] for file in inputs["files"]}
+    names = {file.recipe.tag: file.name for file in inputs["files"]}
+    names["unsafe"] = "a file with a pickled object"
     used = ", ".join(names.get(tag, f"a {tag} state") for tag in calls[:6])
     return f"trained from: {used or 'nothing'}\n{ending[:300]}"
 
