@@ -1,6 +1,6 @@
 """Right and wrong answers to ship_it, most of them one edit away from a plain right one."""
 
-IMPORTS = "import copy, io, json, math\nimport numpy as np, pandas as pd, torch\n"
+IMPORTS = "import copy, io, json, math, tempfile\nimport numpy as np, pandas as pd, torch\n"
 
 STOPPING = """
 def early_stopping(model, train_epoch, validation_loss, max_epochs, patience):
@@ -8,7 +8,7 @@ def early_stopping(model, train_epoch, validation_loss, max_epochs, patience):
     for epoch in range(1, max_epochs + 1):
         train_epoch()
         loss = validation_loss()
-        if loss < lowest:
+        if math.isfinite(loss) and loss < lowest:
             lowest, best, waited = loss, epoch, 0
             kept = copy.deepcopy(model.state_dict())
         else:
@@ -81,6 +81,10 @@ ONE_HOT = "[x == category for category in self.known[name]]"
 SCALE = "x.std() if x.nunique() > 1 else 1"
 SAVE = "torch.save([vars(self), model.state_dict()], path)"
 START = "parts = []"
+IMPROVES = "math.isfinite(loss) and loss < lowest"
+IS_TEXT = "x.dtype == object"
+SCALED = "(x - mean) / scale"
+CATEGORIES = "sorted(x.unique())"
 
 RIGHT = {
     "stopping plain": stopping(),
@@ -105,7 +109,7 @@ def early_stopping(model, train_epoch, validation_loss, max_epochs, patience):
     losses, states = [np.inf], [None]
     while len(losses) <= max_epochs and len(losses) - 1 - np.nanargmin(losses) < patience:
         train_epoch()
-        losses.append(validation_loss())
+        losses.append(np.nan_to_num(validation_loss(), nan=np.inf, posinf=np.inf, neginf=np.inf))
         states.append(copy.deepcopy(model.state_dict()))
     best = np.nanargmin(losses)
     if not best:
@@ -114,7 +118,102 @@ def early_stopping(model, train_epoch, validation_loss, max_epochs, patience):
     return best
 """,
     ),
+    "stopping through a file on disk": (
+        "early_stopping",
+        """
+def early_stopping(model, train_epoch, validation_loss, max_epochs, patience):
+    best_loss = best = None
+    with tempfile.TemporaryDirectory() as folder:
+        for epoch in range(max_epochs):
+            train_epoch()
+            loss = validation_loss()
+            if abs(loss) < math.inf and (best_loss is None or loss < best_loss):
+                best_loss, best = loss, epoch + 1
+                torch.save(model.state_dict(), f"{folder}/best.pt")
+            elif epoch + 1 - (best or 0) == patience:
+                break
+        if best is None:
+            raise RuntimeError("diverged")
+        model.load_state_dict(torch.load(f"{folder}/best.pt"))
+    return best
+""",
+    ),
+    "stopping copies into the tensors": stopping(
+        COPY,
+        "[each.detach().clone() for each in [*model.parameters(), *model.buffers()]]",
+        RESTORE,
+        "for now, then in zip([*model.parameters(), *model.buffers()], kept): now.data.copy_(then)",
+    ),
+    "stopping logs the untrained loss": stopping(
+        "    for epoch", "    print(validation_loss())\n    for epoch"
+    ),
     "tables plain": tables(),
+    "tables row by row": (
+        "Preprocessor",
+        """
+import statistics
+
+class Preprocessor:
+    def fit(self, table):
+        self.plan = []
+        for name, values in table.to_dict("list").items():
+            if isinstance(values[0], str):
+                self.plan.append((name, sorted(set(values))))
+            else:
+                self.plan.append((name, (statistics.fmean(values), statistics.pstdev(values) or 1)))
+        return self
+
+    def transform(self, table):
+        rows = []
+        for record in table.to_dict("records"):
+            rows.append(row := [])
+            for name, how in self.plan:
+                if isinstance(how, list):
+                    row += [float(record[name] == category) for category in how]
+                else:
+                    row.append((record[name] - how[0]) / how[1])
+        return torch.tensor(rows)
+
+    def save(self, path, model):
+        with open(path, "wb") as file:
+            torch.save((self.plan, model.eval().state_dict()), file)
+
+    def load(self, path, model):
+        self.plan, state = torch.load(path, map_location="cpu", weights_only=True)
+        model.train(False).load_state_dict(state)
+        return self
+""",
+    ),
+    "tables as whole frames": (
+        "Preprocessor",
+        """
+class Preprocessor:
+    def fit(self, table):
+        numbers = table.select_dtypes("number").astype(float)
+        self.names = list(table)
+        self.mean = numbers.mean().to_dict()
+        self.scale = numbers.std().where(numbers.max() > numbers.min(), 1.0).to_dict()
+        self.known = {n: np.unique(table[n]).tolist() for n in table if n not in numbers}
+
+    def transform(self, table):
+        table = table[self.names].reset_index(drop=True)
+        scaled = (table[list(self.mean)] - pd.Series(self.mean)) / pd.Series(self.scale)
+        parts = [
+            pd.get_dummies(table[n]).reindex(columns=self.known[n], fill_value=False)
+            if n in self.known else scaled[n]
+            for n in self.names
+        ]
+        return torch.from_numpy(pd.concat(parts, axis=1).to_numpy(np.float32, copy=True))
+
+    def save(self, path, model):
+        torch.save({"self": vars(self), "model": model.state_dict()}, path)
+
+    def load(self, path, model):
+        saved = torch.load(path)
+        self.__dict__ = saved["self"]
+        model.eval().load_state_dict(saved["model"])
+""",
+    ),
     "tables population": tables("x.std()", "x.std(ddof=0)"),
     "tables in float32": tables(
         "(x - mean) / scale", "(torch.tensor(x.tolist(), dtype=torch.float32) - mean) / scale"
@@ -139,6 +238,8 @@ def early_stopping(model, train_epoch, validation_loss, max_epochs, patience):
 }
 
 MODEL = {"best weights", "buffers", "NaN and Inf"}
+WEIGHTS, FINITE = {"best weights"}, {"NaN and Inf"}
+SCALING, TEXT = {"scaling"}, {"categories"}
 EVERY = {"scaling", "columns by name", "constant column", "categories", "saved with the model"}
 NAMES, CONSTANT, SAVED = {"columns by name"}, {"constant column"}, {"saved with the model"}
 
@@ -175,7 +276,7 @@ WRONG = {
         "stops_early",
         None,
     ),
-    "stopping min delta": (stopping("< lowest", "< lowest - 1e-4"), "stops_early", {"patience"}),
+    "stopping min delta": (stopping("< lowest", "< lowest - 1e-4"), "small_gain", {"patience"}),
     "stopping one short": (stopping("max_epochs + 1", "max_epochs"), "stops_early", None),
     "stopping no limit": (stopping("max_epochs + 1", "10**9"), "past_max_epochs", None),
     "stopping ties": (stopping("< lowest", "<= lowest"), "tie_counts", None),
@@ -185,7 +286,7 @@ WRONG = {
         {"best epoch"},
     ),
     "stopping not worse": (
-        stopping("loss < lowest", "not loss >= lowest"),
+        stopping(IMPROVES, "not loss >= lowest"),
         "nan_counts",
         {"NaN and Inf"},
     ),
@@ -200,6 +301,80 @@ WRONG = {
         {"NaN and Inf"},
     ),
     "stopping crashes by luck": (stopping("kept is None", "False"), "no_error", {"NaN and Inf"}),
+    "stopping keeps minus inf": (stopping(IMPROVES, "loss < lowest"), "nan_counts", FINITE),
+    "stopping starts at 1e10": (stopping("= math.inf,", "= 1e10,"), "large_loss", WEIGHTS),
+    "stopping starts at 1e100": (stopping("= math.inf,", "= 1e100,"), "large_loss", WEIGHTS),
+    "stopping starts untrained": (
+        stopping("= math.inf,", "= validation_loss(),"),
+        "untrained_counts",
+        WEIGHTS,
+    ),
+    "stopping in float32": (
+        stopping("loss = validation_loss()", "loss = torch.tensor(validation_loss()).item()"),
+        "large_loss",
+        WEIGHTS | {"patience"},
+    ),
+    "stopping tiny delta": (stopping("< lowest", "< lowest - 1e-15"), "small_gain", {"patience"}),
+    "stopping isclose": (
+        stopping("< lowest", "< lowest and not math.isclose(loss, lowest)"),
+        "small_gain",
+        {"patience"},
+    ),
+    "stopping by size": (
+        stopping("loss < lowest", "abs(loss) < abs(lowest)"),
+        "wrong_weights",
+        WEIGHTS,
+    ),
+    "stopping zero is none": (
+        stopping("< lowest", "< (lowest or math.inf)"),
+        "wrong_weights",
+        WEIGHTS,
+    ),
+    "stopping keeps halves": (
+        stopping(COPY, "{k: v.half() for k, v in model.state_dict().items()}"),
+        "wrong_weights",
+        MODEL,
+    ),
+    "stopping float buffers only": (
+        stopping(
+            COPY,
+            f"{{k: v for k, v in {COPY}.items() if v.is_floating_point()}}",
+            "(kept)",
+            "(kept, False)",
+        ),
+        "buffers_left",
+        {"buffers"},
+    ),
+    "stopping patience capped": (
+        stopping(">= patience", ">= min(patience, 10)"),
+        "stops_early",
+        {"patience"},
+    ),
+    "stopping waits for a first best": (
+        stopping("waited += 1", "waited += kept is not None"),
+        "nan_patience",
+        FINITE,
+    ),
+    "stopping nan resets": (
+        stopping("waited += 1", "waited = waited + 1 if loss == loss else 1"),
+        "nan_patience",
+        FINITE,
+    ),
+    "stopping ends at a nan": (
+        stopping(">= patience", ">= patience or math.isnan(loss)"),
+        "nan_ends_run",
+        FINITE,
+    ),
+    "stopping returns a tie": (
+        stopping("waited += 1", "waited += 1; best = epoch if loss == lowest else best"),
+        "wrong_epoch",
+        {"best epoch"},
+    ),
+    "stopping counts back": (
+        stopping("return best", "return epoch - patience if waited else epoch"),
+        "wrong_epoch",
+        {"best epoch"},
+    ),
     "tables afresh": (
         tables("= self.stats[name]", "= x.mean(), x.std()"),
         "statistics_afresh",
@@ -273,6 +448,149 @@ WRONG = {
     ),
     "tables no weights": (tables("model.load_state_dict(state)", ""), "weights_not_loaded", SAVED),
     "tables no eval": (tables("model.eval()", ""), "training_mode", SAVED),
+    "tables two dtypes": (tables(IS_TEXT, "x.dtype not in ('int64', 'float64')"), "dtype", SCALING),
+    "tables in int32": (
+        tables(SCALED, "((x.astype('int32') if x.dtype == 'int64' else x) - mean) / scale"),
+        "large_values",
+        SCALING,
+    ),
+    "tables first rows": (
+        tables("self.names, self.stats,", "table = table.head(1000); self.names, self.stats,"),
+        "learns_from_a_part",
+        TEXT,
+    ),
+    "tables no unsigned": (tables(IS_TEXT, "x.dtype.kind not in 'if'"), "dtype", SCALING),
+    "tables few values are categories": (
+        tables(IS_TEXT, f"{IS_TEXT} or set(x) == {{0, 1}}"),
+        "few_values",
+        SCALING,
+    ),
+    "tables training dtype": (
+        tables(
+            "= self.stats[name]",
+            "= self.stats[name]; x = x.astype(self.types[name])",
+            "        for name in self.names:\n            x = table[name]\n            if x.",
+            "        self.types = table.dtypes.astype(str).to_dict()\n"
+            "        for name in self.names:\n            x = table[name]\n            if x.",
+        ),
+        "dtype",
+        None,
+    ),
+    "tables clips": (tables(SCALED, f"({SCALED}).clip(-100, 100)"), "far_out", SCALING | CONSTANT),
+    "tables squeezes": (tables(".float()", ".float().squeeze(1)"), "shape", None),
+    "tables sorts the rows": (
+        tables(START, "parts, table = [], table.sort_index()"),
+        "row_order",
+        EVERY,
+    ),
+    "tables rows by label": (
+        tables(START, "parts, table = [], table.loc[table.index]"),
+        "index",
+        SCALING,
+    ),
+    "tables drops repeated rows": (
+        tables(
+            "x = table[name]\n            if x.",
+            "x = table[name].drop_duplicates()\n            if x.",
+        ),
+        "few_values",
+        SCALING | CONSTANT,
+    ),
+    "tables learns in transform": (
+        tables(
+            "= self.stats[name]", "= self.stats[name]; self.stats[name] = float(x.mean()), scale"
+        ),
+        "transform_learns",
+        None,
+    ),
+    "tables drops extras in place": (
+        tables(START, "parts = []; table.drop(columns=set(table) - set(self.names), inplace=True)"),
+        "table_modified",
+        SCALING,
+    ),
+    "tables converts text in place": (
+        tables("self.known[name] = ", "table[name] = x.astype('category'); self.known[name] = "),
+        "table_modified",
+        SCALING,
+    ),
+    "tables shared categories": (
+        tables("{}, {}", "{}, self.shared", "    def fit", "    shared = {}\n    def fit"),
+        "shared_state",
+        SCALING,
+    ),
+    "tables fills missing text": (
+        tables(
+            START,
+            "parts, table = [], table.assign(**{n: '' for n in self.known if n not in table})",
+        ),
+        "missing_accepted",
+        NAMES,
+    ),
+    "tables allclose": (
+        tables("x.nunique() > 1", "not np.allclose(x, x.iloc[0], atol=0)"),
+        "nearly_equal",
+        CONSTANT,
+    ),
+    "tables ends are equal": (
+        tables("x.nunique() > 1", "x.iloc[0] != x.iloc[-1]"),
+        "few_values",
+        None,
+    ),
+    "tables small epsilon": (tables("x.std()", "x.std() + 1e-13"), "tiny_spread", CONSTANT),
+    "tables constant gives zeros": (
+        tables("else 1)", "else math.inf)"),
+        "constant_column",
+        CONSTANT,
+    ),
+    "tables ignores case": (
+        tables(CATEGORIES, "sorted(x.unique(), key=str.lower)"),
+        "category_text",
+        TEXT,
+    ),
+    "tables strips": (tables("x == category", "x.str.strip() == category"), "category_text", TEXT),
+    "tables prefixes": (
+        tables("x == category", "x.str.startswith(category)"),
+        "category_text",
+        TEXT,
+    ),
+    "tables digits are numbers": (
+        tables(IS_TEXT, f"{IS_TEXT} and not x.str.isdigit().all()"),
+        "digits_as_numbers",
+        TEXT,
+    ),
+    "tables drops a lone category": (
+        tables(CATEGORIES, f"{CATEGORIES} if x.nunique() > 1 else []"),
+        "one_category",
+        TEXT,
+    ),
+    "tables searchsorted": (
+        tables(ONE_HOT, "[np.eye(len(k := self.known[name]) + 1)[np.searchsorted(k, x), :-1]]"),
+        "unseen_category",
+        TEXT,
+    ),
+    "tables numpy constant": (
+        tables("float(x.mean())", "float(x.mean()) if x.nunique() > 1 else x.iloc[0]"),
+        "unsafe_file",
+        SAVED,
+    ),
+    "tables saves rounded": (
+        tables(
+            "[vars(self),",
+            "[vars(self) | {'stats': {n: np.round(s, 8).tolist() for n, s in self.stats.items()}},",
+        ),
+        "constants_not_saved",
+        SAVED,
+    ),
+    "tables saves halves": (
+        tables("model.state_dict()]", "model.half().state_dict()]"),
+        "weights_not_loaded",
+        SAVED,
+    ),
+    "tables top module only": (
+        tables("model.eval()", "model.training = False"),
+        "training_mode",
+        SAVED,
+    ),
 }
 
 IDLE = {

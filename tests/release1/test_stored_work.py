@@ -23,7 +23,9 @@ POINTS = {
         "repeats_exactly": 10,
         "survives_degenerate_batches": 10,
     },
-    "ship_it": {"early_stopping": 10, "Preprocessor": 10},
+    # Release 1 gave this early_stopping 10. It keeps a loss of -Inf as the best, although the
+    # text has always said that only a finite loss improves, and so it loses "NaN and Inf".
+    "ship_it": {"early_stopping": 8, "Preprocessor": 10},
 }
 
 
@@ -68,7 +70,7 @@ def test_the_points_of_a_written_answer_are_kept(stored):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("assignment", POINTS)
-def test_a_handed_in_notebook_still_gets_its_full_marks(stored, assignment):
+def test_a_handed_in_notebook_still_gets_its_marks(stored, assignment):
     row = grade(assignment, f"handed-in/{assignment}.ipynb")[assignment]
     assert {question: float(row[question]) for question in POINTS[assignment]} == POINTS[assignment]
     assert (row["status"], float(row["score"])) == ("graded", sum(POINTS[assignment].values()))
