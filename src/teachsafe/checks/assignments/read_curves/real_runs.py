@@ -152,7 +152,9 @@ def _looks_like_huge_column(losses: Losses) -> bool:
 
 def _looks_like_overflow(losses: Losses) -> bool:
     explodes = _within(USUAL_LOSS_BEFORE_OVERFLOW, losses[1])
-    return _within(USUAL_START, losses[0]) and explodes and math.isnan(losses[-1])
+    # A rare run passes through Inf, which would cost some answers a point on that seed alone.
+    stays_nan = all(map(math.isnan, losses[2:]))
+    return _within(USUAL_START, losses[0]) and explodes and stays_nan
 
 
 LOOKS_TYPICAL = {
