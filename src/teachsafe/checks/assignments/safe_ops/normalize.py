@@ -29,39 +29,50 @@ def cases(seed: int) -> list[Case]:
         steps = sum(rng.permutation(n)[at] for n, at in zip(shape, np.indices(shape), strict=True))
         return np.round(steps + rng.uniform(0, 0.4, shape), 3) - 1
 
+    def wide(*shape: int) -> ndarray:
+        """Draws numbers for a call that is not about eps.
+
+        With a variance near 1, a misplaced eps is off by about the tolerance, and the seed would
+        decide whether that costs points here too.
+        """
+        return spread(*shape) * 10
+
     def call(about: str, x: ndarray, dtype: str = "float32", **options: Any) -> Call:
         keywords = {name: options.pop(name) for name in list(options) if name in ("dim", "eps")}
         return Call(OPERATION, about, x, keywords=keywords, dtype=dtype, **options)
 
-    down_columns = call("plain", spread(3, 2) * 10, dim=0)
+    down_columns = call("plain", wide(3, 2), dim=0)
     # A slice this close to constant still has a spread, and so small an eps still counts.
     tiny_eps = call("plain", spread(4) * 1e-6, eps=1e-12)
     ordinary = [
-        call("plain", spread(3) * 10),
-        call("plain", spread(2, 3) * 10),
+        call("plain", wide(3)),
+        call("plain", wide(2, 3)),
         down_columns,
         call("plain", spread(3) / 500),  # A variance near eps shows where eps stands.
         call("plain", spread(1, 4), eps=round(rng.uniform(0.1, 0.9), 2)),
         tiny_eps,
-        call("plain", transposed(spread(2, int(rng.integers(3, 9)), 3)), dim=1),
+        call("plain", transposed(wide(2, int(rng.integers(3, 9)), 3)), dim=1),
         call("plain", spread(3, 3, 3), dim=-2, eps=0.01),
-        call("plain", spread(3, 2, 1, 2), dim=0),
+        call("plain", wide(3, 2, 1, 2), dim=0),
         call("plain", reordered(rng, [*np.linspace(0, 1, 199), 50])),  # An outlier is not cut off.
     ]
     # Small integers, 2 or 4 to a slice: their mean is exact however a device computes it.
     constant = float(rng.integers(1, 5))
     degenerate = [
-        call("constant", np.stack([np.full(4, constant), spread(4)])),
+        call("constant", np.stack([np.full(4, constant), np.full(4, constant + 1)])),
         call("constant", np.array([[0, -constant], [0, -constant]]), dim=0),
         call("single", rng.permutation([1.0, 2.0, -3.0])[:2, None]),
-        call("nan", spread(2, 3) + [[0, nan, 0], [0, 0, 0]], differentiable=False),
+        call("nan", wide(2, 3) + [[0, nan, 0], [0, 0, 0]], differentiable=False),
     ]
     forward = partial(call, differentiable=False)
     variants = [
+        # The constant row's large gradient widens the tolerance for the other row. In float32
+        # that can hide a wrong gradient which float64 would show, so this is not in every dtype.
+        call("constant", np.stack([np.full(4, constant), wide(4)])),
         call("constant", np.full(4, constant)),
         call("single", np.array([[constant, -3, 5]]), dim=0, builds_on=down_columns),
-        forward("nan", spread(3, 2) + [[0, 0], [0, nan], [0, 0]], dim=0, builds_on=down_columns),
-        forward("inf", spread(2, 3) + [[0, 0, 0], [0, 0, inf]]),
+        forward("nan", wide(3, 2) + [[0, 0], [0, nan], [0, 0]], dim=0, builds_on=down_columns),
+        forward("inf", wide(2, 3) + [[0, 0, 0], [0, 0, inf]]),
     ]
     extreme = [
         call("large", reordered(rng, [-350, 90, 430, 910]), "float16"),
