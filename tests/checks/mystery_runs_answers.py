@@ -186,6 +186,8 @@ RIGHT = {
     ),
     "clamped, prints an empty mean": (5, CLAMPED, first("print(X[:0].float().mean())")),
     "saved range": (6, apples("(rows - X.amin(0)) / (X.amax(0) - X.amin(0))")),
+    "not prepared at all": (6, apples("rows")),
+    "each row by itself": (6, apples("F.layer_norm(rows, (12,))")),
     "saved, with noise in training": (
         6,
         SAVED,

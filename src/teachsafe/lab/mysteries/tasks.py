@@ -88,11 +88,12 @@ def _tickets(rng: Generator) -> Task:
 
 
 def _apples(rng: Generator) -> Task:
-    """Four classes, in columns of very different units. Each request is ten rows of one class."""
+    """Four classes, in columns of different units. Each request is ten rows of one class."""
     crates = rng.permutation(HELD_OUT // 10) % 4
     y = np.concatenate([rng.integers(4, size=ROWS), crates.repeat(10)])
     X = (3 * np.eye(12)[y] + rng.normal(0, 0.6, (len(y), 12))) @ _rotation(rng, 12)
-    units = np.geomspace(0.05, 50, 12)
+    # Dropping the scaling removes the fault too. Wider units would leave its success to luck.
+    units = np.geomspace(1, 10, 12)
     return _split((X + 8) * units, y, per_request=10)
 
 
