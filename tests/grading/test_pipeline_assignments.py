@@ -15,6 +15,7 @@ from classroom import (
 
 from teachsafe.checks.engine import assignment_names
 from teachsafe.cli import main
+from teachsafe.grading.notebooks.handout import load_handout
 
 pytestmark = pytest.mark.slow
 PARTIAL = solved(masked_mean=wrong("masked no guard"), normalize="def normalize(x, **_): return x")
@@ -29,7 +30,7 @@ def test_the_solution_gets_everything_and_the_blank_nothing(tmp_path, name):
     assert (blank["status"], blank["score"]) == ("review", "0"), blank
     assert blank["notes"].startswith("no answer was attempted")
     assert (solution["status"], solution["score"]) == ("graded", solution["max_score"]), solution
-    if name == "mystery_runs":
+    if load_handout(name).written_points:
         assert "is blank" in blank["notes"] and "waits in formgrader" in solution["notes"]
     else:
         assert ";" not in blank["notes"] and solution["notes"] == ""

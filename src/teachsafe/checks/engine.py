@@ -171,10 +171,7 @@ def _summary(error: BaseException) -> str:
 
 
 def judge(question: Question, case: Case, outcome: Plain) -> Mistake | None:
-    """The mistake in one case, or None if it passed.
-
-    `outcome` is what `observe` returned, or a Mistake if the answer never came back.
-    """
+    """The mistake in what `observe` returned for one case, or None if it passed."""
     try:
         verdict = _verdict_on(question, case, outcome)
     except feedback.FeedbackError:
@@ -189,8 +186,6 @@ def judge(question: Question, case: Case, outcome: Plain) -> Mistake | None:
 
 
 def _verdict_on(question: Question, case: Case, outcome: Plain) -> Verdict:
-    if isinstance(outcome, Mistake):
-        return outcome
     if "not_attempted" in outcome:
         return NOT_ATTEMPTED
     if "leftover_stub" in outcome:

@@ -1,4 +1,4 @@
-"""Every limit of `grade`. docs/grading.md and docs/isolation.md list them."""
+"""The limits that `grade` sets on students' work. See docs/grading.md and docs/isolation.md."""
 
 MB = 2**20
 GB = 2**30

@@ -21,8 +21,8 @@ from teachsafe.grading.intake.collect import Submission, collect
 from teachsafe.grading.intake.lms_names import Source
 from teachsafe.grading.intake.sources import Clues
 from teachsafe.grading.marking.exam import Exam
-from teachsafe.grading.marking.judging import Marks, judge
-from teachsafe.grading.marking.observing import Observations, observe
+from teachsafe.grading.marking.judging import Marks, judge_notebook
+from teachsafe.grading.marking.observing import Observations, observe_notebook
 from teachsafe.grading.notebooks.handout import Handout, load_handout
 from teachsafe.grading.notebooks.points import check_points
 from teachsafe.grading.quick_imports import quick_imports
@@ -74,7 +74,7 @@ class Marked:
 def grade_class(options: Options) -> list[str]:
     """Grades a class into its output folder, and returns the lines to tell the instructor."""
     with ExitStack() as stack:
-        # 1. Read what was given. A wrong call is refused before anything slow starts.
+        # Read what was given. A wrong call is refused before anything slow starts.
         handout = load_handout(options.assignment)
         sheet = None
         if options.sheet:
@@ -82,7 +82,7 @@ def grade_class(options: Options) -> list[str]:
         clues = Clues(options.assignment, options.source, set(sheet.ids.values()) if sheet else ())
         submissions = collect(options.paths, clues, options.out, stack)
 
-        # 2. Start the sandbox, and prepare the output folder while its server imports torch.
+        # Start the sandbox, and prepare the output folder while its server imports torch.
         sandbox = start_sandbox(handout, options.isolated, stack)
         if options.require_gpu and not devices.gpus_present():
             raise InputError("PyTorch finds no GPU here; grade on one, or leave out --require-gpu.")
@@ -91,12 +91,12 @@ def grade_class(options: Options) -> list[str]:
         course_folder.write_course(store.root, handout)
         gradebook.create_gradebook(store.root, handout)
 
-        # 3. Mark each notebook that is new or changed, and record it at once.
+        # Mark each notebook that is new or changed, and record it at once.
         exam = Exam(sandbox, store.seed, options.timeout)
         notebooks_run = _mark_and_record(submissions, handout, exam, store, options)
 
-        # 4. Add what was entered by hand, and report on everybody who has a record.
-        rows = _rows_with_hand_grades(handout, exam, store)
+        # Add what was entered by hand, and report on everybody who has a record.
+        rows = _exchange_with_gradebook(handout, exam, store)
         present = {submission.student for submission in submissions}
         about_class = _write_reports(rows, present, sheet, handout, exam, store)
     plural = "" if notebooks_run == 1 else "s"
@@ -121,7 +121,10 @@ def mark_submissions(
     due: datetime | None = None,
     needs_run: Callable[[Submission, Choice], bool] = lambda submission, choice: True,
 ) -> Generator[Marked, None, None]:
-    """Chooses each student's notebook, runs it and judges it. Yields them as they finish."""
+    """Chooses each student's notebook, runs it and judges it. Yields them as they finish.
+
+    The exam's sandbox can run nothing more afterwards.
+    """
     exam.sandbox.probe()
     if exam.sandbox.gpus:
         jobs = min(jobs, limits.NOTEBOOKS_PER_GPU)
@@ -132,14 +135,16 @@ def mark_submissions(
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 marked = running.pop(future)
                 assert marked.choice.plan
-                yield replace(marked, marks=judge(exam, marked.choice.plan, future.result()))
+                marks = judge_notebook(exam, marked.choice.plan, future.result())
+                yield replace(marked, marks=marks)
 
     pool = ThreadPoolExecutor(jobs)  # Its threads only wait for the students' processes.
     try:
         for submission in submissions:
             choice = choose(submission, handout, due)
             if choice.plan and needs_run(submission, choice):
-                running[pool.submit(observe, exam, choice.plan)] = Marked(submission, choice)
+                future = pool.submit(observe_notebook, exam, choice.plan)
+                running[future] = Marked(submission, choice)
             else:
                 yield Marked(submission, choice)
             yield from finish_until(NOTEBOOKS_PER_JOB * jobs - 1)
@@ -175,7 +180,8 @@ def _mark_and_record(
     return notebooks_run
 
 
-def _rows_with_hand_grades(handout: Handout, exam: Exam, store: Store) -> list[Row]:
+def _exchange_with_gradebook(handout: Handout, exam: Exam, store: Store) -> list[Row]:
+    """Enters the scores in the gradebook, and returns rows with what was entered there by hand."""
     records = [store.records[student] for student in sorted(store.records)]
     by_hand = gradebook.update_gradebook(store.root, handout, records)
     for record in records:

@@ -13,7 +13,7 @@ from teachsafe.checks import devices
 from teachsafe.cli import main
 from teachsafe.grading import limits, pipeline
 from teachsafe.grading.marking.card import Card
-from teachsafe.grading.marking.observing import observe
+from teachsafe.grading.marking.observing import observe_notebook
 from teachsafe.grading.notebooks.handout import load_handout
 from teachsafe.grading.notebooks.plan import Plan, Step
 from teachsafe.grading.notebooks.statements import parse_cell
@@ -63,7 +63,7 @@ class Scripted:
 )
 def test_a_fault_that_does_not_come_back_alone_on_the_card_leaves_no_trace(first):
     exam = Scripted(first, [None, RIGHT, RIGHT])
-    seen = observe(exam, PLAN)
+    seen = observe_notebook(exam, PLAN)
     assert exam.turns == ["shared", "alone"]
     assert seen.outcomes == {"a": [RIGHT], "b": [RIGHT]}
     assert not seen.errors and not seen.stopped_cells
@@ -71,25 +71,25 @@ def test_a_fault_that_does_not_come_back_alone_on_the_card_leaves_no_trace(first
 
 def test_a_fault_that_comes_back_stays_and_the_next_question_gets_a_new_process():
     exam = Scripted([None, BROKEN], [None, BROKEN, BROKEN], [None, RIGHT])
-    assert observe(exam, PLAN).outcomes == {"a": [BROKEN], "b": [RIGHT]}
+    assert observe_notebook(exam, PLAN).outcomes == {"a": [BROKEN], "b": [RIGHT]}
     assert exam.turns == ["shared", "alone", "alone"]
 
 
 def test_a_cell_that_breaks_the_gpu_does_not_cost_the_answers():
-    seen = observe(Scripted([BROKEN["error"]], [BROKEN["error"]], [RIGHT, RIGHT]), PLAN)
+    seen = observe_notebook(Scripted([BROKEN["error"]], [BROKEN["error"]], [RIGHT, RIGHT]), PLAN)
     assert seen.outcomes == {"a": [RIGHT], "b": [RIGHT]}
     assert "device-side assert" in str(seen.stopped_cells[PLAN.steps[0]])
 
 
 def test_a_card_that_cannot_be_used_even_alone_stops_the_run():
     with pytest.raises(launcher.GpuUnusable):
-        observe(Scripted(NO_START, NO_START), PLAN)
+        observe_notebook(Scripted(NO_START, NO_START), PLAN)
 
 
 @pytest.mark.parametrize("gpus, turn", [(("cuda",), "shared"), ((), None)])
 def test_the_answers_own_mistake_is_not_retried(gpus, turn):
     exam = Scripted([None, MISTAKE, RIGHT], gpus=gpus)
-    assert observe(exam, PLAN).outcomes["a"] == [MISTAKE] and exam.turns == [turn]
+    assert observe_notebook(exam, PLAN).outcomes["a"] == [MISTAKE] and exam.turns == [turn]
 
 
 def test_alone_on_the_card_means_after_those_inside_and_before_those_who_come_later():

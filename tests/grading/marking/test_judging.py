@@ -7,7 +7,7 @@ import pytest
 from classroom import as_bytes, solved
 
 from teachsafe.checks import engine
-from teachsafe.grading.marking.judging import judge
+from teachsafe.grading.marking.judging import judge_notebook
 from teachsafe.grading.marking.observing import Observations
 from teachsafe.grading.notebooks.handout import load_handout
 from teachsafe.grading.notebooks.planner import make_plan
@@ -20,7 +20,7 @@ def reasons_for_review(outcome, question=QUESTION):
     cases = engine.draw(question, 0, [])[:1]
     exam = SimpleNamespace(questions=[question], cases={question.id: cases})
     plan = make_plan(load_handout("safe_ops"), read_notebook(as_bytes(solved()), "a"), "a")
-    marks = judge(exam, plan, Observations(outcomes={question.id: [outcome]}))
+    marks = judge_notebook(exam, plan, Observations(outcomes={question.id: [outcome]}))
     assert all(remark.question == question.id for remark in marks.remarks)
     return " ".join(remark.text for remark in marks.remarks if remark.needs_review)
 

@@ -2,6 +2,6 @@
 
 exam.py         `Exam`: the questions, with their cases drawn once for the whole class
 card.py         `Card`: whose turn it is on the GPU
-observing.py    `observe` runs a plan in the sandbox, and collects what comes back
-judging.py      `judge` scores that, outside the student's process
+observing.py    `observe_notebook` runs a plan in the sandbox, and collects what comes back
+judging.py      `judge_notebook` scores that, outside the student's process
 """

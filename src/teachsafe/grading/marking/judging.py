@@ -37,7 +37,7 @@ class Marks:
     remarks: list[Remark]
 
 
-def judge(exam: Exam, plan: Plan, seen: Observations) -> Marks:
+def judge_notebook(exam: Exam, plan: Plan, seen: Observations) -> Marks:
     """Scores every question. No code of the student's runs here."""
     results, remarks = [], list(plan.remarks)
     for question in exam.questions:

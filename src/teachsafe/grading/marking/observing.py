@@ -27,7 +27,7 @@ class Observations:
     met_gpu_fault: bool = False
 
 
-def observe(exam: Exam, plan: Plan) -> Observations:
+def observe_notebook(exam: Exam, plan: Plan) -> Observations:
     """Runs the cells and then the answers. Many threads may call this at once.
 
     A fault of the GPU may be the doing of another notebook that fills the card. So the notebook

@@ -27,7 +27,12 @@ def make_plan(handout: Handout, notebook: Notebook, filename: str) -> Plan:
 
 
 def _add_steps(plan: Plan, handout: Handout, cells: list[Cell]) -> None:
-    """Takes the student's cells in their order, with the read-only cells restored among them."""
+    """Takes the student's cells in their order, with the read-only cells restored among them.
+
+    A read-only cell runs before the first student's cell that stands after it in the handout. If
+    the student moved or edited it, it runs once more where theirs is, which undoes the edit.
+    `at` and `place` are indices into `handout.slots`.
+    """
     to_restore = [at for at, slot in enumerate(handout.slots) if slot.role is Role.READ_ONLY]
 
     def restore_up_to(place: int) -> None:

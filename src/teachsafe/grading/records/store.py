@@ -1,7 +1,7 @@
 """The output folder: its settings, and one record per student.
 
-A record is written, whole or not at all, as soon as its student is graded. Everything else in
-the folder is made from the records and the gradebook, so a run can be killed at any moment.
+A record is written, whole or not at all, as soon as its student is graded. The reports are
+made anew from the records and the gradebook, so a run can be killed at any moment.
 """
 
 import contextlib

@@ -1,7 +1,10 @@
 """From curves to a pattern: the ordered list of rules, which docs/diagnose.md shows as a table.
 
 A rule takes a `Run` and returns a `Match`, or None if it does not fit. Its thresholds stand at
-the top of its file. Beside the files of rules, which the list below names, there are:
+the top of its file. A match names a pattern, which is a key of advice.toml; several rules may
+find the same one. The pattern's entry there gives the shape that the user sees.
+
+Beside the files of rules, which the list below names, there are:
 
     trend.py    measures a curve through its noise; read this first
     run.py      `Run` and `Match`, and the thresholds that several files share

@@ -34,7 +34,10 @@ class NotFinite(Match):
 
 
 class Climb(Match):
-    """A match in which the training loss leaves the path of a falling curve."""
+    """A match in which the training loss leaves the path of a falling curve, up or down.
+
+    If NaN follows, the verdict says that the run was in trouble before; see nonfinite.py.
+    """
 
 
 class Run:

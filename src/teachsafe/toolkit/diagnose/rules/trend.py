@@ -58,7 +58,12 @@ class Level:
 
 
 class Trend:
-    """The levels of a finite curve of at least two values."""
+    """The levels of a finite curve of at least two values.
+
+    To measure a gain, compare `start` with `tail`, which pool values against the noise. To
+    measure a climb, compare `Run.baseline` with `end`, the last stretch alone. `first` is one
+    value, for a loss that has blown up before there is anything to pool.
+    """
 
     def __init__(self, curve: Curve) -> None:
         self.curve = curve
