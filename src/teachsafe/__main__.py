@@ -1,3 +1,5 @@
+"""`python -m teachsafe`"""
+
 from teachsafe.cli import main
 
 raise SystemExit(main())

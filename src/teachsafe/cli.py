@@ -23,11 +23,14 @@ GRADING_EXTRA = {"nbgrader", "nbformat", "nbconvert", "sqlalchemy", "tqdm", "psu
 
 
 class Parser(argparse.ArgumentParser):
+    """Reports a wrong call in one sentence, like any other bad input."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`.")
 
 
 def run(argv: list[str]) -> int:
+    """Runs a subcommand, whose module has `add_arguments(parser)` and `run(arguments)`."""
     parser = Parser(prog="teachsafe", description="Tools from When Training Goes Wrong.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -43,6 +46,7 @@ def run(argv: list[str]) -> int:
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Runs the command, and returns its exit status. What a user can mend is one sentence."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # Not every console is UTF-8.

@@ -123,9 +123,9 @@ def test_few_notebooks_share_one_card(monkeypatch, gpus, expected):
         together.wait()
         time.sleep(0.05)
 
-    monkeypatch.setattr(pipeline, "observe", run)
+    monkeypatch.setattr(pipeline, "observe_notebook", run)
     monkeypatch.setattr(pipeline, "choose", lambda *args: SimpleNamespace(plan=PLAN))
-    monkeypatch.setattr(pipeline, "judge", lambda *args: None)
+    monkeypatch.setattr(pipeline, "judge_notebook", lambda *args: None)
     sandbox = SimpleNamespace(gpus=gpus, probe=lambda: None, closing=threading.Event())
     marked = pipeline.mark_submissions(
         range(6 * expected), None, SimpleNamespace(sandbox=sandbox), 6

@@ -29,10 +29,12 @@ def variables(use_gpu: bool) -> dict[str, str]:
 
 
 def readable_paths() -> list[Path]:
+    """Lists the drivers' files that exist on this machine."""
     return _matching(DRIVER_FILES)
 
 
 def writable_paths() -> list[Path]:
+    """Lists the devices that exist on this machine, and what else a driver writes to."""
     return _matching([*DEVICES, THREAD_NAMES])
 
 

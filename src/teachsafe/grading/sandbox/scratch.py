@@ -37,6 +37,7 @@ def make_folder(parent: Path | None = None) -> Path:
 
 
 def remove_folder(folder: Path) -> None:
+    """Removes as much of a folder as it can, whatever a student left in it."""
     with contextlib.suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
 
