@@ -271,7 +271,8 @@ CLASS = {
         FULL,
         "",
     ),
-    "cuda": (normalize_does("x = x.cuda()"), "graded", ONLY_NORMALIZE_LOST, ""),
+    # It loses the points for "device", and the same on a machine that has a GPU.
+    "cuda": (normalize_does("x = x.cuda()"), "graded", (10, 8, 10), ""),
     "syntax error": (
         solved(normalize="def normalize(x:"),
         "review",
