@@ -47,6 +47,7 @@ def test_the_pipeline_starts_without_waiting_for_torch_or_nbgrader():
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
 
 
+@pytest.mark.slow
 def test_gpu_tests_need_only_torch_and_pytest():
     absent = ["numpy", "matplotlib", "sklearn", "pandas", "IPython", "nbformat", "yaml"]
     program = (

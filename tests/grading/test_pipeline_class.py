@@ -33,7 +33,7 @@ from classroom import (
     wrong,
 )
 
-pytestmark = needs_isolation
+pytestmark = [needs_isolation, pytest.mark.slow]
 
 FULL, NOTHING, ONLY_NORMALIZE_LOST = (10, 10, 10), (0, 0, 0), (10, 0, 10)
 ZEROS = {
