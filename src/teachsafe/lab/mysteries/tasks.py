@@ -94,7 +94,7 @@ def _apples(rng: Generator) -> Task:
     X = (3 * np.eye(12)[y] + rng.normal(0, 0.6, (len(y), 12))) @ _rotation(rng, 12)
     # Dropping the scaling removes the fault too. Wider units would leave its success to luck.
     units = np.geomspace(1, 10, 12)
-    return _split((X + 8) * units, y, per_request=10)
+    return _split((X + 14) * units, y, per_request=10)
 
 
 def _rotation(rng: Generator, columns: int) -> np.ndarray:

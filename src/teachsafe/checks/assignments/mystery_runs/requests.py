@@ -1,6 +1,7 @@
 """Requests beyond the held-out ones: single rows, and the same rows in different company."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -56,7 +57,9 @@ def judge_requests(task: Task, seen: Plain) -> NamedMistake | None:
         yours = f"{changed} of {PROBED_ROWS} predictions change with the other rows"
         return NamedMistake("depends_on_company", yours, "none change")
     alone = np.array(seen["alone"], dtype=float).reshape(SINGLE_ROWS)
-    alone_error = error(task, torch.from_numpy(alone), task.y[:SINGLE_ROWS])
-    if not alone_error < USELESS_ALONE * baseline(task):
+    targets = task.y[:SINGLE_ROWS]
+    alone_error = error(task, torch.from_numpy(alone), targets)
+    # The baseline of these very rows, which no constant answer can beat by the luck of the draw.
+    if not alone_error < USELESS_ALONE * baseline(replace(task, y=targets, targets=targets)):
         return NamedMistake("fails_on_one_row", yours=describe(task, alone_error))
     return None
