@@ -4,13 +4,13 @@ Only Canvas's names are ever in doubt: `hw_2_1001_ann.ipynb` has the form of Can
 number 1001. Where the other names do not settle that, nobody is merged and a person is asked.
 """
 
-import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from teachsafe.grading.intake.lms_names import Origin, Source, readings_of, split_copy_number
+from teachsafe.grading.notebooks.handout import mentions_assignment
 
 FILE_NUMBER_SPREAD = 10  # The file numbers of one assignment differ by less than this factor.
 GROUP_NUMBER_DIGITS = 2  # "Team_12" is likelier than a user with so short an id.
@@ -137,8 +137,7 @@ def _looks_like_a_naming_scheme(notebooks: list[Origin]) -> bool:
 
 def _is_confirmed(origin: Origin, clues: Clues) -> bool:
     """Whether anything but its form speaks for a lone name being Canvas's."""
-    assignment = r"[\W_]*".join(clues.assignment.split("_"))
-    names_assignment = bool(re.search(assignment, origin.original_name, re.I))
+    names_assignment = mentions_assignment(origin.original_name, clues.assignment)
     return names_assignment or origin.late or origin.is_anonymous or origin.student in clues.roster
 
 

@@ -83,6 +83,11 @@ def read_handout(path: Path) -> Handout:
     return Handout(path.stem, path, notebook["metadata"], slots)
 
 
+def mentions_assignment(text: str, assignment: str) -> bool:
+    """Whether a title or a file's name holds the assignment's name, as "Lab 2: Safe ops" does."""
+    return bool(re.search(r"[\W_]*".join(assignment.split("_")), text, re.I))
+
+
 def _slot(cell: dict[str, Any]) -> Slot:
     labels = cell["metadata"].get("nbgrader", {})
     role = _role(labels, is_code=cell["cell_type"] == "code")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from teachsafe.core.errors import InputError
 from teachsafe.grading.intake.lms_names import Source
+from teachsafe.grading.notebooks.handout import mentions_assignment
 from teachsafe.grading.sheets.sheet import Sheet, Table, column_named, maximum, plain, points_in
 
 ASSIGNMENT_HEADING = re.compile(r"(?P<title>.*)\(\d+\)")
@@ -46,8 +47,7 @@ def _title_for(assignment: str, header: list[str], path: Path) -> str:
     """The heading that holds the assignment's name, or else that of the only assignment."""
     matches = [(heading, ASSIGNMENT_HEADING.fullmatch(plain(heading))) for heading in header]
     titles = [(heading, match["title"]) for heading, match in matches if match]
-    name = re.compile(r"[\W_]*".join(assignment.split("_")))
-    fitting = [heading for heading, title in titles if name.search(title)]
+    fitting = [heading for heading, title in titles if mentions_assignment(title, assignment)]
     fitting = fitting or [heading for heading, _ in titles]
     if len(fitting) != 1:
         choices = ", ".join(map(repr, fitting)) or "it has no assignment"
