@@ -91,12 +91,12 @@ def test_dark_phone_page_fits_and_is_accessible(visit, source):
 def test_the_phone_menu_opens_and_leads_to_a_chapter(visit):
     page = visit("index.html", width=390)
     page.wait_for_url("**/book/index.html")
-    link = page.locator(".bd-docs-nav a", has_text="NaN on only some batches")
+    link = page.locator(".bd-docs-nav a", has_text="NaN without warning")
     expect(link).not_to_be_in_viewport()
     page.locator(".primary-toggle:visible").click()
     expect(link).to_be_in_viewport()
     link.click()
-    expect(page.locator("article h1")).to_contain_text("NaN on only some batches")
+    expect(page.locator("article h1")).to_contain_text("NaN without warning")
 
 
 def test_the_blind_round_judges_a_guess(visit):

@@ -12,7 +12,7 @@ BOOK_URL_VARIABLE = "TEACHSAFE_BOOK_URL"
 CHAPTERS = {
     1: ("01-loss-curves", "Read the loss curve first"),
     2: ("02-nan", "The loss is NaN"),
-    3: ("03-rare-nan", "NaN on only some batches"),
+    3: ("03-rare-nan", "NaN without warning"),
     4: ("04-checkpoints", "The checkpoint is poisoned"),
     5: ("05-flat-loss", "The loss does not move"),
     6: ("06-overfitting", "Overfitting"),

@@ -7,7 +7,11 @@ from sphinx.application import Sphinx
 # For each page, the anchor that a section has now, and the one that it was published under.
 RENAMED: dict[str, dict[str, str]] = {
     "book/02-nan": {
+        "one-bad-pixel": "how-one-nan-spreads",
         "divide-the-learning-rate-by-ten": "divide-the-rate-by-ten",
+    },
+    "book/03-rare-nan": {
+        "nan-without-warning": "nan-on-only-some-batches",
     },
     "book/05-flat-loss": {
         "the-learning-rate-is-too-low": "the-rate-is-too-low",
