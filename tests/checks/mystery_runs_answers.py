@@ -13,13 +13,14 @@ GIVEN = {cell.id: cell.source for cell in notebook("exercises").cells}
 
 
 def script(mystery, *edits):
-    source = GIVEN[f"broken_{mystery}"]
+    """The edited script, under a name of its own so that it is run even without an edit."""
+    source = GIVEN[f"mystery_{mystery}"]
     for old, new in edits:
         assert source.count(old) == 1, old
         source = source.replace(old, new)
     namespace = {}
-    exec(f"{GIVEN['imports']}\n{source}", namespace)
-    return namespace[f"broken_{mystery}"]
+    exec(f"{GIVEN['imports']}\n{source.replace(f'mystery_{mystery}', 'edited')}", namespace)
+    return namespace["edited"]
 
 
 def before(line, code, depth):

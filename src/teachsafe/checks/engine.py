@@ -14,7 +14,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from teachsafe.checks import assignments, devices, feedback, tracebacks
 from teachsafe.checks.devices import SIMULATED
@@ -57,6 +57,14 @@ GPU_BROKEN = Mistake(
     "unusable for all code, right or wrong. Restart the runtime (in Jupyter, the kernel), and "
     "run the check again.",
 )
+
+
+@runtime_checkable
+class FindsMisplacedAnswer(Protocol):
+    """A Question that `check()` asks before it says "not attempted"."""
+
+    def find_misplaced_answer(self, namespace: Mapping[str, Any]) -> NamedMistake | None:
+        """Says what to do, if the learner's work stands where it is not run."""
 
 
 def assignment_names() -> list[str]:
@@ -179,6 +187,11 @@ def judge(question: Question, case: Case, outcome: Plain) -> Mistake | None:
     except Exception as error:  # A student's process can send anything, and a judge can have a bug.
         verdict = replace(UNREADABLE, yours=_summary(error))
     # Outside the `try`, so that a fault in feedback.toml is never taken for the student's.
+    return _completed(verdict, question)
+
+
+def _completed(verdict: Verdict, question: Question) -> Mistake | None:
+    """The verdict in words, with a section to read."""
     mistake = feedback.in_words(verdict, question) if isinstance(verdict, NamedMistake) else verdict
     if mistake is None or mistake == NOT_ATTEMPTED or mistake.section:
         return mistake
@@ -249,7 +262,14 @@ def evaluate(
     """Draws, observes and scores in this process, by default on every GPU present."""
     cases = draw(question, seed, devices.gpus_present() if gpus is None else gpus)
     outcomes = observe_cases(question, namespace, [case.inputs for case in cases])
-    return score(question, cases, list(outcomes))
+    result = score(question, cases, list(outcomes))
+    if result.attempted or not isinstance(question, FindsMisplacedAnswer):
+        return result
+    mistake = _completed(question.find_misplaced_answer(namespace), question)
+    if mistake is None:
+        return result
+    aspects = [AspectResult(name, points, mistake) for name, points in question.points.items()]
+    return replace(result, aspects=aspects)
 
 
 class _Discard(io.StringIO):

@@ -7,7 +7,6 @@ import pytest
 import torch
 from mystery_runs_answers import COSTLY, GIVEN, RIGHT, WORKAROUNDS, WRONG, notebook, script
 
-from project import quick_and_sweep
 from teachsafe.checks import engine, report
 from teachsafe.checks.assignments.mystery_runs.causes import CAUSES, SUSPECTS
 from teachsafe.checks.assignments.mystery_runs.faults import WATCHES
@@ -16,8 +15,43 @@ from teachsafe.lab import mysteries, plots
 from teachsafe.lab.mysteries import scoring
 
 QUESTIONS = {question.id: question for question in engine.questions_of("mystery_runs")}
-SEEDS = quick_and_sweep([0], range(1, 20))
 every_mystery = pytest.mark.parametrize("mystery", range(1, 7))
+
+
+# Every run tries the first answer for each mystery and each kind of mistake, and these, which
+# each reach a branch of their own in the checks. `make test-full` tries all, on 20 seeds.
+SPECIAL = {
+    "scaled, bare squeeze",
+    "scaled, after a look at the raw rows",
+    "scaled in the weights",
+    "module list, dropout left on",
+    "mixup",
+    "shuffles the scores with the targets",
+    "the diagonal",
+    "squeezed, prints the old loss",
+    "clamped, prints an empty mean",
+    "folded into the first layer",
+    "classes from NumPy",
+    "2 biases left out",
+    "4 only the weights still cross",
+    "6 saved for small requests only",
+    "6 saved, wrong for one row",
+    "6 saved, and the crate votes",
+}
+
+
+def each_answer(answers):
+    """Parametrizes a test with each answer's name, and the seeds to try it on."""
+    params, covered = [], set()
+    for name, answer in answers.items():
+        group = answer[0] if answers is RIGHT else answer[:2]
+        is_quick = name in SPECIAL or group not in covered
+        covered.add(group)
+        if is_quick:
+            params.append(pytest.param(name, [0], id=f"{name}-quick"))
+        sweep = range(1 if is_quick else 0, 20)
+        params.append(pytest.param(name, sweep, id=f"{name}-sweep", marks=pytest.mark.full))
+    return pytest.mark.parametrize("name, seeds", params)
 
 
 def attempt(mystery, answer, seed=0):
@@ -44,8 +78,7 @@ def practice_losses(mystery):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seeds", SEEDS)
-@pytest.mark.parametrize("name", RIGHT)
+@each_answer(RIGHT)
 def test_a_real_repair_passes_by_a_wide_margin(name, seeds):
     for seed in seeds:
         case, outcome, result = attempt(RIGHT[name][0], script(*RIGHT[name]), seed)
@@ -55,8 +88,7 @@ def test_a_real_repair_passes_by_a_wide_margin(name, seeds):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seeds", SEEDS)
-@pytest.mark.parametrize("name", WRONG)
+@each_answer(WRONG)
 def test_a_shortcut_fails_and_is_told_why(name, seeds):
     kind, mystery, *edits = WRONG[name]
     for seed in seeds:
@@ -67,13 +99,16 @@ def test_a_shortcut_fails_and_is_told_why(name, seeds):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seeds", SEEDS)
-@pytest.mark.parametrize("name", WORKAROUNDS)
+@each_answer(WORKAROUNDS)
 def test_a_workaround_fails_however_low_its_error(name, seeds):
     kind, mystery, *edits = WORKAROUNDS[name]
     for seed in seeds:
         result = attempt(mystery, script(mystery, *edits), seed)[2]
         assert (result.points, result.mistakes[0].kind) == (0, kind), seed
+
+
+def test_each_special_answer_exists():
+    assert SPECIAL.issubset([*RIGHT, *WRONG, *WORKAROUNDS])
 
 
 def test_two_mysteries_draw_the_same_curve():
@@ -235,11 +270,15 @@ def test_the_untouched_notebook_runs_through_and_shows_each_symptom(capsys, monk
             exec(cell.source, namespace)
     printed = capsys.readouterr().out
     assert printed.count("not attempted (0 of") == len(QUESTIONS)
-    assert printed.count("Held-out error") == printed.count("Not attempted yet") == 6
-    assert [" at step " in figure for figure in figures] == [True, False, False, False, True, False]
+    errors = re.findall("Held-out error.*", printed)
+    assert len(errors) == 12 and errors[::2] == errors[1::2]  # The original's, and its copy's.
+    ends_in_nan = [" at step " in figure for figure in figures[::2]]
+    assert ends_in_nan == [True, False, False, False, True, False]
 
 
 @pytest.mark.parametrize("mystery", [0, 7, "1", print])
 def test_an_unknown_mystery_is_refused(mystery):
     with pytest.raises(InputError, match="a number from 1 to 6"):
         mysteries.try_out(mystery, print)
+    with pytest.raises(InputError, match="a number from 1 to 6"):
+        mysteries.print_script(mystery)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from copy import copy
 from functools import cache
 
 from teachsafe.grading.notebooks import review
@@ -11,6 +12,8 @@ from teachsafe.grading.notebooks.reader import Cell, Notebook
 from teachsafe.grading.notebooks.statements import Statement, needed_for, parse_cell
 
 _parse_handout_cell = cache(parse_cell)  # They are the same for the whole class.
+
+STUB = "raise NotImplementedError()"  # What nbgrader puts in place of a solution.
 
 
 def make_plan(handout: Handout, notebook: Notebook, filename: str) -> Plan:
@@ -125,7 +128,12 @@ def _find_cell_meant_as_answer(plan: Plan, slot: Slot, at: int) -> None:
         return
     broken = [step for step in candidates if step.code.syntax_error]
     plan.answers[name] = (broken or candidates)[-1]
-    if broken or _differ_from_stub(candidates[-1].statements, slot):
+    statements = candidates[-1].statements
+    # Lines beside a starter are probes. Lines beside a stub may be an answer that lost its indent.
+    has_starter = any(
+        name in each.sets and STUB not in ast.unparse(each.tree) for each in statements
+    )
+    if broken or (_differ_from_stub(statements, slot) and not has_starter):
         plan.attempted.add(name)
 
 
@@ -133,11 +141,25 @@ def _differ_from_stub(statements: list[Statement], slot: Slot) -> bool:
     """Whether any of the statements is not one of the answer cell as it was handed out."""
     if not statements:
         return False
-    stub = {ast.dump(each.tree) for each in _parse_handout_cell(slot.source).statements}
+    stub = {ast.dump(tree) for tree in _unfilled_forms(slot)}
     try:
         return any(ast.dump(each.tree) not in stub for each in statements)
     except RecursionError:
         return True
+
+
+def _unfilled_forms(slot: Slot) -> list[ast.stmt]:
+    """The answer cell's statements, and for a starter also the stub that may stand in for it.
+
+    A notebook has that stub if it was handed out before the cell had a starter, or was made by
+    nbgrader without this project's settings.
+    """
+    forms = [each.tree for each in _parse_handout_cell(slot.source).statements]
+    if STUB not in slot.source:
+        for function in [copy(tree) for tree in forms if isinstance(tree, ast.FunctionDef)]:
+            function.body = ast.parse(STUB).body
+            forms.append(function)
+    return forms
 
 
 def _skip_unused_experiments(plan: Plan, handout: Handout) -> None:

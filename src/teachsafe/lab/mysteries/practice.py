@@ -6,13 +6,20 @@ import torch
 from torch import Tensor
 
 from teachsafe.lab.mysteries import scoring
-from teachsafe.lab.mysteries.tasks import Task, draw_task
+from teachsafe.lab.mysteries.starters import starter
+from teachsafe.lab.mysteries.tasks import Task, check_number, draw_task
 
 
 def practice_data(mystery: int, seed: int = 0) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:
     """Returns training rows, their targets, the held-out requests, and the targets of those."""
     task = draw_task(mystery, seed, practice=True)
     return task.X, task.y, task.requests, task.targets
+
+
+def print_script(mystery: int) -> None:
+    """Prints a mystery's answer cell as it was handed out, ready to be pasted over yours."""
+    check_number(mystery)
+    print(starter(f"mystery_{int(mystery)}"))
 
 
 def try_out(mystery: int, script: scoring.Script, seed: int = 0) -> None:
@@ -25,7 +32,11 @@ def try_out(mystery: int, script: scoring.Script, seed: int = 0) -> None:
     except NotImplementedError as stub:
         if stub.args:
             raise
-        print("Not attempted yet: copy the broken script into your answer cell.")
+        print(
+            "Not attempted yet. Replace everything in your answer cell with the script below, "
+            f"and run that cell. Its first line must name mystery_{mystery}.\n"
+        )
+        print_script(mystery)
         return
     _show_losses(task, losses, name=getattr(script, "__name__", "script"))
     error = scoring.error(task, torch.cat(predictions), task.targets)

@@ -8,12 +8,17 @@ from torch import Tensor
 
 from teachsafe.core.errors import InputError
 from teachsafe.lab.models import seeded
+from teachsafe.lab.mysteries.starters import holds_pasted_script
 from teachsafe.lab.mysteries.tasks import Task
 
 # Takes training rows and their targets, and returns `predict, losses`.
 Script = Callable[[Tensor, Tensor], Any]
 
 PASS_SHARE = 0.2  # A repaired script's error is at most this share of the baseline's.
+
+
+class PastedScriptError(InputError):
+    """An answer only defines a whole script inside itself, and never runs it."""
 
 
 def run_script(
@@ -29,6 +34,11 @@ def train(script: Script, X: Tensor, y: Tensor) -> tuple[Callable, list[float]]:
     """Runs the script on copies of the data, and returns its `predict` and its losses."""
     with torch.enable_grad():
         returned = script(X.clone(), y.clone())
+    if returned is None and holds_pasted_script(script):
+        raise PastedScriptError(
+            "a whole script was pasted inside your function, where it never runs; delete the "
+            "second `def` line, and move the lines below it one level to the left."
+        )
     try:
         predict, history = returned
         losses = [float(loss.detach() if torch.is_tensor(loss) else loss) for loss in history]

@@ -35,9 +35,14 @@ class Task:
 
 def draw_task(mystery: int, seed: int, practice: bool) -> Task:
     """Makes up a mystery's data. With any seed, a check never meets the practice data."""
+    check_number(mystery)
+    return TASKS[mystery](np.random.default_rng([int(mystery), int(practice), seed % 2**64]))
+
+
+def check_number(mystery: int) -> None:
+    """Raises an InputError unless there is a mystery with this number."""
     if mystery not in TASKS:
         raise InputError(f"there is no mystery {mystery!r}; give a number from 1 to {len(TASKS)}.")
-    return TASKS[mystery](np.random.default_rng([int(mystery), int(practice), seed % 2**64]))
 
 
 def _pumps(rng: Generator) -> Task:

@@ -1,4 +1,4 @@
-"""The capstone: six broken training scripts. Their data and pass marks are in lab/mysteries/.
+"""Six broken training scripts, which are in lab/mysteries/ with their data and pass marks.
 
 mysteries.py  repair each script: six questions of one pattern
 faults.py     looks for each planted fault in a running script. Reading it spoils all six.

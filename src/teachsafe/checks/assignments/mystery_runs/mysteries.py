@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -13,9 +14,11 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from teachsafe.checks.assignments.mystery_runs.faults import WATCHES
 from teachsafe.checks.assignments.mystery_runs.requests import judge_requests, observe_requests
-from teachsafe.checks.model import Case, NamedMistake, Plain, Question, Verdict
+from teachsafe.checks.model import NOT_ATTEMPTED, Case, NamedMistake, Plain, Question, Verdict
 from teachsafe.lab.models import seeded
+from teachsafe.lab.mysteries import scripts
 from teachsafe.lab.mysteries.scoring import (
+    PastedScriptError,
     Script,
     baseline,
     describe,
@@ -25,6 +28,7 @@ from teachsafe.lab.mysteries.scoring import (
     send_request,
     train,
 )
+from teachsafe.lab.mysteries.starters import holds_pasted_script, is_unchanged, starter
 from teachsafe.lab.mysteries.tasks import Task, draw_task
 
 MYSTERIES = range(1, 7)
@@ -78,6 +82,8 @@ def _column_probe(X: Tensor) -> Tensor:
 
 
 def observe(script: Script, inputs: dict[str, Any]) -> Plain:
+    if is_unchanged(script, starter(f"mystery_{inputs['mystery']}")):
+        return {"unchanged": True}
     X, y = inputs["X"], inputs["y"]
     watch = WATCHES[inputs["mystery"]](X, y)
     optimizers: set[Optimizer] = set()
@@ -106,6 +112,8 @@ def observe(script: Script, inputs: dict[str, Any]) -> Plain:
 
 
 def judge(case: Case, seen: Plain) -> Verdict:
+    if "unchanged" in seen:
+        return NOT_ATTEMPTED
     # An error can be NaN, so each comparison here asks whether it is low enough.
     task: Task = case.secret
     losses = _numbers(seen["losses"], -1)
@@ -178,12 +186,34 @@ def _numbers(values: Plain, count: int) -> Tensor:
 
 def explain_error(case: Case, summary: str) -> Verdict:
     """`train` raises InputError for a script of the wrong form, and names the right form in it."""
+    if f"{PastedScriptError.__name__}: " in summary:
+        return NamedMistake("pasted_inside")
     _, is_input_error, remedy = summary.partition("InputError: ")
     return NamedMistake("wrong_form", expected=remedy) if is_input_error else None
 
 
+class Mystery(Question):
+    """A question that notices a script which was pasted whole, as `engine.FindsMisplacedAnswer`."""
+
+    def find_misplaced_answer(self, namespace: Mapping[str, Any]) -> NamedMistake | None:
+        if holds_pasted_script(namespace.get(self.id)):
+            return NamedMistake("pasted_inside")
+        original_name = self.id.replace("mystery", "broken")
+        imported = getattr(scripts, original_name)
+        # Notebooks of release 1 define the original themselves, and have it copied by hand.
+        defined = namespace.get(original_name, imported)
+        if defined is imported:
+            return None
+        original = starter(self.id).replace(self.id, original_name, 1)
+        if self.id in namespace and is_unchanged(defined, original):
+            return None
+        return NamedMistake(
+            "wrong_name", placeholders={"answer": self.id, "original": original_name}
+        )
+
+
 QUESTIONS = tuple(
-    Question(
+    Mystery(
         id=f"mystery_{mystery}",
         points={ASPECT: 5.0},
         cases=partial(cases, mystery),
