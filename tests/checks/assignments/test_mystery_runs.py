@@ -18,8 +18,8 @@ QUESTIONS = {question.id: question for question in engine.questions_of("mystery_
 every_mystery = pytest.mark.parametrize("mystery", range(1, 7))
 
 
-# Every run tries the first answer for each mystery and each kind of mistake, and these, which
-# each reach a branch of their own in the checks. `make test-full` tries all, on 20 seeds.
+# Every run tries each mystery as given, repaired and worked around, each kind of mistake, and
+# these, which reach other branches of the checks. `make test-full` tries all, on 20 seeds.
 SPECIAL = {
     "scaled, bare squeeze",
     "scaled, after a look at the raw rows",
@@ -32,6 +32,7 @@ SPECIAL = {
     "clamped, prints an empty mean",
     "folded into the first layer",
     "classes from NumPy",
+    "2 made-up history",
     "2 biases left out",
     "4 only the weights still cross",
     "6 saved for small requests only",
@@ -44,8 +45,9 @@ def each_answer(answers):
     """Parametrizes a test with each answer's name, and the seeds to try it on."""
     params, covered = [], set()
     for name, answer in answers.items():
-        group = answer[0] if answers is RIGHT else answer[:2]
-        is_quick = name in SPECIAL or group not in covered
+        # A repair's group is its mystery, and a mistake's its kind. Each mystery has its own watch.
+        group = answer[:2] if answers is WORKAROUNDS and answer[0] == "fault_remains" else answer[0]
+        is_quick = name in SPECIAL or name.endswith("as given") or group not in covered
         covered.add(group)
         if is_quick:
             params.append(pytest.param(name, [0], id=f"{name}-quick"))
