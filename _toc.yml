@@ -25,6 +25,10 @@ parts:
       - file: book/16-fine-tuning
       - file: book/17-out-of-memory
       - file: book/18-resumed-or-distributed
+  - caption: Finale
+    numbered: 1
+    chapters:
+      - file: book/19-clinic
   - caption: Exercises
     chapters:
       - file: exercises/read_curves/read_curves
@@ -33,6 +37,9 @@ parts:
       - file: exercises/ship_it/ship_it
       - file: exercises/sanity_tests/sanity_tests
       - file: exercises/mystery_runs/mystery_runs
+      - file: exercises/look_inside/look_inside
+      - file: exercises/fine_tune/fine_tune
+      - file: exercises/clinic/clinic
   - caption: Reference
     chapters:
       - file: book/triage

@@ -24,8 +24,9 @@ def pages():
 
 
 def lessons():
-    """The chapters that have a demo, a prediction and quizzes: all but the casebook."""
-    return [page for page in pages() if page.stem[:2].isdigit() and "casebook" not in page.stem]
+    """The chapters that have a demo, a prediction and quizzes: not the casebook or the clinic."""
+    chapters = [page for page in pages() if page.stem[:2].isdigit()]
+    return [page for page in chapters if not page.stem.endswith(("casebook", "clinic"))]
 
 
 def text_of(path):

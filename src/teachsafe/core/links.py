@@ -28,6 +28,7 @@ CHAPTERS = {
     16: ("16-fine-tuning", "Fine-tuning"),
     17: ("17-out-of-memory", "Out of memory"),
     18: ("18-resumed-or-distributed", "Resumed or distributed"),
+    19: ("19-clinic", "The clinic"),
 }
 
 

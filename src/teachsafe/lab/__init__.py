@@ -7,6 +7,7 @@ The kit, for any chapter:
     architectures   a deep network, a CNN and a transformer, to try a rule on
     language        sentences that spell numbers, and a transformer that learns them
     plots           loss curves and other figures, which `svg` puts on the page
+    sketch          a plain plot in few bytes, for a page that holds hundreds
     position_grids  attention maps
     diagrams        boxes and arrows
     log_plot        the figure that goes with a diagnosis
@@ -16,6 +17,7 @@ The kit, for any chapter:
 
 Built with the kit:
 
+    clinic/     runs with a hidden fault, for the game and the assignment
     demos/      the demo of each page of the book
     mysteries/  the data and the measurements of the assignment "Mystery runs"
 """

@@ -27,6 +27,7 @@ START_SECONDS = 600
 EXIT_SECONDS = 0.5  # For the server to clean up, before it is killed.
 INHERITED_VARIABLES = ["LD_LIBRARY_PATH", "SYSTEMROOT"]
 FIXED_VARIABLES = {
+    "NBGRADER_EXECUTION": "autograde",  # As nbgrader sets it, so that a cell can skip slow work.
     **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")},
     **dict.fromkeys(["USER", "USERNAME"], "student"),
     "PYTHONHASHSEED": "0",
