@@ -4,6 +4,8 @@ import os
 import re
 from dataclasses import dataclass
 
+from sphinx.application import Sphinx
+
 from teachsafe.core.links import book_url
 
 # What Jupyter Book fills in when _config.yml names no repository.
@@ -38,3 +40,8 @@ def find_address(repository_url: str) -> Address:
     is_owners_own_site = name.lower() == host
     site = f"https://{host}" if is_owners_own_site else f"https://{host}/{name}"
     return Address(repository, site)
+
+
+def address_of(app: Sphinx) -> Address:
+    """Returns where this build will be published."""
+    return find_address(app.config.html_theme_options.get("repository_url", ""))
