@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SITE = ROOT / "_build" / "html"
+SITE = Path(os.environ.get("TEACHSAFE_SITE", ROOT / "_build" / "html"))
 
 
 def missing(reason):
