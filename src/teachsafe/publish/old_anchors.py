@@ -40,7 +40,7 @@ RENAMED: dict[str, dict[str, str]] = {
 def keep_old_anchors(app: Sphinx, page: str, template: str, context: dict, tree: Any) -> None:
     """Puts each old anchor at the start of its section."""
     for new, old in RENAMED.get(page, {}).items():
-        start = f'<section id="{new}">'
+        start = f' id="{new}">'  # The end of the section's opening tag.
         if start not in context["body"]:
             raise ValueError(f"{page} has no section {new}, which old_anchors.py lists")
         context["body"] = context["body"].replace(start, f'{start}<span id="{old}"></span>')
