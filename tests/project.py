@@ -34,7 +34,17 @@ def text_of(path):
 
 
 def notebook_pages():
-    return [page for page in pages() if page.suffix == ".ipynb" or "{code-cell}" in text_of(page)]
+    """The pages that are also published as notebooks."""
+    return [page for page in pages() if page.suffix == ".ipynb" or _offers_notebook(text_of(page))]
+
+
+def _offers_notebook(markdown):
+    import yaml
+
+    if "```{code-cell}" not in markdown:
+        return False
+    front_matter = next(yaml.safe_load_all(markdown.partition("\n---\n")[0]))
+    return front_matter.get("teachsafe", {}).get("notebook", True)
 
 
 def stem(path):

@@ -40,6 +40,13 @@ def test_only_an_exercise_with_gpu_cases_asks_colab_for_a_gpu(page, accelerator)
     assert notebook.metadata.get("accelerator") == accelerator
 
 
+@pytest.mark.parametrize("setting, offered", [("", True), ("teachsafe: {notebook: false}", False)])
+def test_a_page_with_code_may_decline_its_notebook(setting, offered, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(f"---\nfile_format: mystnb\n{setting}\n---\n```{{code-cell}}\n1\n```\n")
+    assert (notebooks.read_if_offered(page) is not None) == offered
+
+
 def published(source):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
     return notebooks.runnable(notebook, "book/page.md", "").cells[1]

@@ -23,7 +23,7 @@ def notebook_path(page: str) -> str:
 
 def add_notebook_buttons(app: Sphinx, page: str, template: str, context: dict, tree: Any) -> None:
     """Puts "Open in Colab" and "Download notebook" under the title of a page that has code."""
-    if tree is None or notebooks.read(Path(app.env.doc2path(page))) is None:
+    if tree is None or notebooks.read_if_offered(Path(app.env.doc2path(page))) is None:
         return
     buttons = render_html(
         "publish/templates/notebook_buttons.html.jinja",
@@ -39,7 +39,7 @@ def write_notebooks(app: Sphinx, error: Exception | None) -> None:
         return
     for page in sorted(app.env.found_docs):
         path = Path(app.env.doc2path(page))
-        if source := notebooks.read(path):
+        if source := notebooks.read_if_offered(path):
             target = Path(app.outdir, notebook_path(page))
             target.parent.mkdir(exist_ok=True)
             copy = notebooks.runnable(source, page + path.suffix, address_of(app).site)

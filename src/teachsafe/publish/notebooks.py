@@ -30,6 +30,14 @@ def read(path: Path) -> NotebookNode | None:
     return read_myst_markdown_notebook(text) if "```{code-cell}" in text else None
 
 
+def read_if_offered(path: Path) -> NotebookNode | None:
+    """Like `read`, but also None if the page's front matter has `teachsafe: {notebook: false}`."""
+    notebook = read(path)
+    if notebook is None or not notebook.metadata.get("teachsafe", {}).get("notebook", True):
+        return None
+    return notebook
+
+
 def runnable(source: NotebookNode, page: str, site: str, claims: bool = False) -> NotebookNode:
     """Returns the copy of a page that is published, with the set-up cell first.
 
