@@ -15,9 +15,9 @@ from teachsafe.core.randomness import generators_kept
 QUESTIONS = {question.id: question for question in engine.questions_of("fine_tune")}
 SEEDS = quick_and_sweep(range(1), range(1, 21))
 PLAIN = ["leak plain", "labels plain", "step plain", "saver plain"]
-# Labels need no model, so every run tries all their answers. Of the others it tries every third.
+# Labels need no model, so every run tries all their answers. Of the others it tries every fourth.
 WRONG_PARAMS = [
-    pytest.param(name, marks=[] if name.startswith("labels") or at % 3 == 0 else pytest.mark.full)
+    pytest.param(name, marks=[] if name.startswith("labels") or at % 4 == 0 else pytest.mark.full)
     for at, name in enumerate(WRONG)
 ]
 
