@@ -4,7 +4,7 @@ copyright: "2026"
 
 # The source root is the repository, so everything that is not a page must be kept out.
 only_build_toc_files: true
-exclude_patterns: [".*", "**/.*", _build, solutions, src, tests, benchmarks, docs, graded]
+exclude_patterns: [".*", "**/.*", _build, solutions, src, tests, benchmarks, graded]
 
 execute:
   execute_notebooks: force

@@ -46,3 +46,23 @@ parts:
       - file: book/your-own-run
       - file: book/errors
       - file: book/api
+  - caption: Manual of the tools
+    chapters:
+      - file: docs/diagnose
+      - file: docs/logs
+      - file: docs/watch
+      - file: docs/find-nonfinite
+      - file: docs/examine
+      - file: docs/scan
+      - file: docs/safe-ops
+  - caption: For instructors
+    chapters:
+      - file: docs/teaching
+      - file: docs/grading
+      - file: docs/lms
+      - file: docs/gradescope
+      - file: docs/isolation
+      - file: docs/grading-speed
+      - file: docs/adding-an-assignment
+      - file: docs/publishing
+      - file: docs/development

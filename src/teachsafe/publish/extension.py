@@ -15,7 +15,7 @@ from teachsafe.publish.address import address_of
 from teachsafe.publish.dependencies import files_behind
 from teachsafe.publish.old_anchors import keep_old_anchors
 
-FEATURES = ("theme", "downloads", "front_pages", "log_reader", "manuals")
+FEATURES = ("theme", "downloads", "front_pages", "log_reader")
 STATIC = Path(__file__).with_name("static")
 MOST_KERNELS = 4  # At a time. Each takes over 500 MB.
 # These do not declare it, but they share nothing between pages while those are read.
