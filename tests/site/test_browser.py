@@ -50,7 +50,7 @@ def test_demos_and_quizzes_respond(visit, source):
         for kind, verdict in [("wrong", "Not quite."), ("right", "Right.")]:
             quiz.locator(f".{kind} label").first.dispatch_event("click")
             assert shown.inner_text().startswith(verdict)
-    assert serious_findings(page) == []
+    assert serious_findings(page, prune=True) == []
 
 
 @pytest.mark.parametrize("source", pages(), ids=stem)
@@ -62,7 +62,7 @@ def test_dark_phone_page_fits_and_is_accessible(visit, source):
     if source.stem != "errors":  # Its messages are prose. Elsewhere, output may be a table.
         wrapping = "outputs => outputs.map(each => getComputedStyle(each).whiteSpace)"
         assert set(page.locator(".output.stream pre").evaluate_all(wrapping)) <= {"pre"}
-    assert serious_findings(page) == []
+    assert serious_findings(page, prune=True) == []
 
 
 def test_the_phone_menu_opens_and_leads_to_a_chapter(visit):
