@@ -57,7 +57,12 @@ CAUSES = {
     "low learning rate": (Recipe(learning_rate=5e-4), Recipe(), "learning rate 0.05"),
     "no activation": (Recipe("xor", relu=False), Recipe("xor"), "a ReLU"),
 }
-REMEDIES = ["twice as wide", "learning rate times 10", "learning rate over 10", "fix the cause"]
+REMEDIES = [
+    "twice as wide",
+    "learning rate times 10",
+    "learning rate divided by 10",
+    "fix the cause",
+]
 
 
 @cache
@@ -83,7 +88,7 @@ def draw(cause: str, remedy: str) -> tuple[Axes, str]:
     tried = {
         "twice as wide": replace(broken, width=2 * broken.width),
         "learning rate times 10": replace(broken, learning_rate=broken.learning_rate * 10),
-        "learning rate over 10": replace(broken, learning_rate=broken.learning_rate / 10),
+        "learning rate divided by 10": replace(broken, learning_rate=broken.learning_rate / 10),
         "fix the cause": fixed,
     }[remedy]
     before, after = run(broken), run(tried)
