@@ -450,6 +450,12 @@ WRONG = {
         "compares_with_other_loss",
         STOPPING,
     ),
+    "sweep skips the blow-up": (sweep("break", "continue"), "runs_past_blow_up", STOPPING),
+    "sweep trains on another loss": (
+        sweep("loss.backward()", "compute_loss(model).backward()"),
+        "other_loss",
+        SWEEP,
+    ),
     "sweep through NaN": (sweep(BLOWN_UP, "value > 4 * best"), "runs_past_nan", STOPPING),
     "sweep through Inf": (sweep("not math.isfinite", "math.isnan"), "runs_past_nan", STOPPING),
     "sweep stops at 4 times": (sweep("value > 4", "value >= 4"), "stops_early", STOPPING),

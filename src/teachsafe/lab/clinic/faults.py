@@ -78,7 +78,7 @@ def empty_batch(script: Script, rng: random.Random) -> Script:
 
 
 def dead_units(script: Script, rng: random.Random) -> Script:
-    layer, bias = rng.randrange(script.hidden_layers), rng.uniform(-12, -8)
+    layer, bias = rng.randrange(1, script.hidden_layers), rng.uniform(-12, -8)
     return replace(script, adjust_layers=lambda layers: nn.init.constant_(layers[layer].bias, bias))
 
 

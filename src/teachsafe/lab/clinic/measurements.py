@@ -94,6 +94,7 @@ def _layers(script: Script) -> Result:
     return {"dead_share": dead_share, "spread": spread}
 
 
+@torch.no_grad()
 def _movement(script: Script) -> Result:
     before = training.linear_layers(training.new_model(script))
     after = training.linear_layers(training.train(script).model)

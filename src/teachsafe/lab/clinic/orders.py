@@ -3,8 +3,6 @@
 import copy
 from collections.abc import Mapping
 
-import torch
-
 from teachsafe.core.errors import InputError
 from teachsafe.lab.clinic.measurements import BUDGET, MEASUREMENTS, Result
 from teachsafe.lab.clinic.patients import Patient
@@ -48,9 +46,7 @@ class Results(dict[str, Result]):
         self._patient = patient
 
     def __missing__(self, name: str) -> Result:
-        # A procedure may have switched gradients off, and a rerun needs them.
-        with torch.enable_grad():
-            return self._patient.measure(name)
+        return self._patient.measure(name)
 
     def __reduce__(self) -> tuple:
         return dict, ({name: self[name] for name in MEASUREMENTS},)

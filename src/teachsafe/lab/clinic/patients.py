@@ -46,7 +46,7 @@ KINDS = (
     ),
     Kind(EASY, "unscaled_feature", causes.LEARNS_LITTLE, faults.unscaled_feature),
     Kind(EASY, "too_few_examples", causes.FAILS_VALIDATION, faults.too_few_examples),
-    Kind(EASY, "sorted_batches", causes.UNSURE, faults.sorted_batches),
+    Kind(EASY, "sorted_batches", causes.UNSURE, faults.sorted_batches, {"batch_size": 32}),
     Kind(EASY, "leaked_feature", causes.FAILS_IN_USE, faults.leaked_feature),
     Kind(EASY, "preprocessing_differs", causes.FAILS_IN_USE, faults.preprocessing_differs),
     Kind(EASY, "no_zero_grad", causes.LEARNS_LITTLE, faults.no_zero_grad, SGD),

@@ -97,8 +97,8 @@ SIGNS = (
     Sign(
         "sorted_batches",
         "batches",
-        "the number of classes in the first batch",
-        lambda batches, _: len(set(batches["first_labels"][0])),
+        "the number of classes in the first three batches",
+        lambda batches, _: len(set().union(*batches["first_labels"])),
         with_cause=1,
         without=4,
     ),

@@ -99,6 +99,7 @@ def batches(script: Script) -> list[tuple[Tensor, Tensor]]:
     return list(zip(positions[:STEPS], labelled, strict=True))
 
 
+@torch.enable_grad()  # The caller may have switched gradients off.
 def take_step(
     script: Script,
     model: nn.Module,

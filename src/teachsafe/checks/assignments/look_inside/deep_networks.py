@@ -101,6 +101,7 @@ STARTS = {
     "zero": "with every weight at 0",
     "unset": "with NaN in every parameter",
     "frozen": "with its first two layers frozen",
+    "evaluating": "in evaluation mode",
 }
 FROZEN_LAYERS = 2
 
@@ -125,4 +126,4 @@ def build(design: str, start: str) -> nn.Module:
         elif start == "frozen" and index < FROZEN_LAYERS:
             nn.init.kaiming_normal_(weight)  # As sound as pretrained layers are.
             layer.requires_grad_(False)
-    return model
+    return model.train(start != "evaluating")

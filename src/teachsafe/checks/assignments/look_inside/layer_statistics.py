@@ -42,6 +42,7 @@ def cases(seed: int) -> list[Case]:
         state,
         case(STATE, "batch norm", evaluating=True),
         case(STATE, "batch norm", after=hooks_on_failure, fails=True),
+        case(STATE, "in place"),
         case(VALUES, "mlp"),
         case(VALUES, "faint"),
         case(VALUES, "images"),

@@ -50,7 +50,8 @@ class Block(nn.Module):
 
 @torch.no_grad()
 def _lopsided(layer: nn.Module) -> nn.Module:
-    """Makes two units always negative and one always positive, and centres the others."""
+    """Makes two units always negative and one a positive constant, and centres the others."""
+    layer.get_parameter("weight")[2] = 0
     bias = layer.get_parameter("bias").zero_()
     bias[:3] = torch.tensor([-FAR_BIAS, -FAR_BIAS, FAR_BIAS / 4])
     return layer

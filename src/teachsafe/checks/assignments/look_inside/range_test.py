@@ -18,6 +18,7 @@ TOLERANCE = 1e-4  # Relative, for learning rates and losses.
 # Large enough that each flaw changes the losses, and too small for a blow-up.
 LOW, HIGH, STEPS = 0.05, 0.3, 6
 BLOW_UP_FACTOR = 4
+MOST_LOOKS = 2  # At one step's loss. An answer that asks more often has not stopped.
 
 # A flaw that `sweep` can imitate, and the mistake that it is.
 FLAWS = {
@@ -53,8 +54,14 @@ def cases(seed: int) -> list[Case]:
 
     model, optimizer = case(MODEL, "used SGD"), case(OPTIMIZER, "used Adam")
     endings: list[list[float | None]] = [[2, 50, 60], [2, NAN, NAN], [2, None, 1]]
+    plain = case(SWEEP, "new SGD")
     return [
-        case(SWEEP, "new SGD"),
+        plain,
+        Case(
+            SWEEP,
+            plain.inputs | {"new_batches": True},
+            f"{plain.shown}\neach call of compute_loss takes another batch",
+        ),
         case(SWEEP, "used SGD"),
         case(SWEEP, "used Adam", span=(0.01, 0.05, 4)),
         case(SWEEP, "new SGD", span=(1e-3, 0.1, 2)),
@@ -78,6 +85,8 @@ def cases(seed: int) -> list[Case]:
 def observe(answer: Callable, inputs: dict[str, Any]) -> Plain:
     setup, script = Setup(inputs["setup"], inputs["seed"]), inputs["script"]
     compute_loss = setup.scripted_loss(script) if script else setup.loss
+    if "new_batches" in inputs:
+        compute_loss = setup.loss_on_new_batch
     parameters = list(setup.model.parameters())  # Held, so that no new one can take their ids.
 
     def snapshot() -> Plain:
@@ -94,6 +103,7 @@ def observe(answer: Callable, inputs: dict[str, Any]) -> Plain:
         seen["raised"] = True
     else:
         seen |= _read(result)
+    seen |= {"looks": setup.calls_in_step, "backpropagated": setup.backpropagated}
     return seen | {"after": snapshot(), "updates": setup.step}
 
 
@@ -117,8 +127,15 @@ def judge(case: Case, seen: Plain) -> Verdict:
     if "pairs" not in seen:
         return NamedMistake("not_pairs", yours=str(seen["returned"]))
     rates, losses = np.array(seen["pairs"], float).reshape(-1, 2).T
+    if "new_batches" in case.inputs:
+        used = np.array(seen["backpropagated"], float)
+        if _matches(losses, used):
+            return None
+        return NamedMistake("other_loss", _show(losses), _show(used))
     if case.aspect == SWEEP:
         return _judge_sweep(case, rates, losses)
+    if seen["looks"] > MOST_LOOKS:
+        return NamedMistake("runs_past_blow_up", yours="compute_loss was called again and again")
     return _judge_stopping(case, losses, seen["updates"])
 
 

@@ -44,6 +44,7 @@ def cases(seed: int) -> list[Case]:
         *(case(ANY_START, "relu", start) for start in ("constant", "zero", "unset")),
         case(FROZEN, "relu", "frozen"),
         case(SAME_NETWORK, "relu"),
+        case(SAME_NETWORK, "gelu", "evaluating"),
     ]
 
 

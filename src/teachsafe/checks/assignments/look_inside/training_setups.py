@@ -45,6 +45,8 @@ class Setup:
             self.optimizer.step()
             (self.model if name == "used Adam" else self.model[1]).eval()
         self.step = -1  # The number of updates that the latest loss has seen.
+        self.calls_in_step = 0
+        self.backpropagated: list[float] = []  # Only `loss_on_new_batch` fills it.
         self._weights: list[str] = []
 
     def _loss_on(self, model: nn.Module, batch: int) -> Tensor:
@@ -55,7 +57,17 @@ class Setup:
         weights = [fingerprint(parameter) for parameter in model.parameters()]
         if weights != self._weights:
             self.step, self._weights = self.step + 1, weights
+            self.calls_in_step = 0
+        self.calls_in_step += 1
         return self._loss_on(model, self.step)
+
+    def loss_on_new_batch(self, model: nn.Module) -> Tensor:
+        """Like a data loader, gives another loss at every call. It notes those that are used."""
+        loss = self.loss(model) * (1 + self.calls_in_step / BATCHES)
+        if loss.requires_grad:
+            value = loss.item()
+            loss.register_hook(lambda _: self.backpropagated.append(value))
+        return loss
 
     def scripted_loss(self, script: Sequence[float | None]) -> Callable[[nn.Module], Tensor]:
         """A loss with real gradients and the values of `script`. At a None, it raises."""
