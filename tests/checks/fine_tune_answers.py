@@ -276,6 +276,7 @@ def accumulated_step(model, optimizer, scheduler, batches, max_norm):
 # Name: the answer, the kind of its first mistake, and its points.
 WRONG = {
     "leak needs the same position": (leak("in range(j)", "in range(j + 1)"), "false_alarm", 0),
+    "leak without abs": (leak(".abs()", ""), "missed_size", 7),
     "leak changes nothing": (leak(REPLACE, "pass"), "missed_leak", 0),
     "leak skips a neighbour": (leak("in range(j)", "in range(j - 1)"), "missed_next_token", 3),
     "leak checks neighbours only": (leak("in range(j)", "in [j - 1]"), "missed_pair", 7),

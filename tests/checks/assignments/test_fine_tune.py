@@ -15,10 +15,10 @@ from teachsafe.core.randomness import generators_kept
 QUESTIONS = {question.id: question for question in engine.questions_of("fine_tune")}
 SEEDS = quick_and_sweep(range(1), range(1, 21))
 PLAIN = ["leak plain", "labels plain", "step plain", "saver plain"]
-# Labels need no model, so every run tries all their answers. Of the others it tries every fourth.
+# Every run tries the first answer for each kind of mistake, and `make test-full` all of them.
+FIRST_OF_KIND = {WRONG[name][1]: name for name in reversed(WRONG)}.values()
 WRONG_PARAMS = [
-    pytest.param(name, marks=[] if name.startswith("labels") or at % 4 == 0 else pytest.mark.full)
-    for at, name in enumerate(WRONG)
+    pytest.param(name, marks=[] if name in FIRST_OF_KIND else pytest.mark.full) for name in WRONG
 ]
 
 

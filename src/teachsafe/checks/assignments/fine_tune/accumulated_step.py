@@ -62,6 +62,7 @@ def cases(seed: int) -> list[Case]:
     plain, weighted = _case(GRADIENT, equal), _case(GRADIENT, unequal)
     others = [_case(GRADIENT, batch) for batch in (lengths, frozen)]
     loss = _case(LOSS, unequal, after=weighted)
+    with_gaps = _case(EMPTY, gaps, after=weighted)
     return [
         *(_case(aspect, one_label) for aspect in POINTS),
         plain,
@@ -78,7 +79,8 @@ def cases(seed: int) -> list[Case]:
         _case(LOSS, equal, after=plain),
         loss,
         *(_case(LOSS, each.secret, after=each) for each in others),
-        _case(EMPTY, gaps, after=weighted),
+        with_gaps,
+        _case(MEMORY, gaps, after=with_gaps),
         _case(EMPTY, gaps, after=loss, judge_loss=True),
         _case(EMPTY, _draw_batch(rng, attention, (2, 3, 0), (1, 3, 0))),
     ]

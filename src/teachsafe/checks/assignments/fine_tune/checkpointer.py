@@ -36,8 +36,8 @@ def cases(seed: int) -> list[Case]:
     rng = random.Random(f"Checkpointer {seed}")
     mlp, cnn, rnn = DESIGNS
 
-    def case(aspect: str, design: str, route: str = "copied") -> Case:
-        position = rng.randrange(100, 10_000)
+    def case(aspect: str, design: str, route: str = "copied", at_start: bool = False) -> Case:
+        position = 0 if at_start else rng.randrange(100, 10_000)
         inputs = {
             "design": design,
             "seed": rng.randrange(2**31),
@@ -56,6 +56,7 @@ def cases(seed: int) -> list[Case]:
         case(SCHEDULER, cnn),
         case(SCHEDULER, rnn),
         case(POSITION, mlp),
+        case(POSITION, mlp, at_start=True),
         case(GENERATORS, mlp),
         case(COPY, cnn, "kept"),
         case(COPY, mlp, "reused"),

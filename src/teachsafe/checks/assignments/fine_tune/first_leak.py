@@ -28,7 +28,7 @@ ANSWER_SEED = 20_011
 
 SOUND, NO_MASK = "causal attention", "attention without a mask"
 FALSE_ALARM, MISSED = NamedMistake("false_alarm"), NamedMistake("missed_leak")
-MISSED_PAIR = NamedMistake("missed_pair")
+MISSED_PAIR, MISSED_SIZE = NamedMistake("missed_pair"), NamedMistake("missed_size")
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,11 @@ def cases(seed: int) -> list[Case]:
             planted(NamedMistake("same_token"), Shortcut(0, 1), length=2, last_id=last_id)
             for last_id in range(VOCABULARY)
         ),
+        planted(MISSED_SIZE, Shortcut(2, 3, WEAK_LEAK, first_example=EXAMPLES - 1)),
+        *(
+            planted(MISSED_SIZE, Shortcut(0, 1, strength, only_id=0), length=2, last_id=0)
+            for strength in (WEAK_LEAK, -WEAK_LEAK)
+        ),
         case(SUBTLE, SOUND, None, NamedMistake("rounding_alarm"), (Shortcut(2, 3, ROUNDING),)),
         dropout_layer,
         case(DROPOUT, "dropout inside causal attention", None, NamedMistake("inner_dropout_alarm")),
@@ -112,7 +117,7 @@ def cases(seed: int) -> list[Case]:
 
 
 def _describe(shortcut: Shortcut) -> str:
-    where = ", except in the first example" if shortcut.first_example else ""
+    where = f", from example {shortcut.first_example} on" if shortcut.first_example else ""
     return (
         f"token {shortcut.source} also moves a logit at position {shortcut.position} "
         f"by {shortcut.strength:g}{where}"

@@ -82,6 +82,7 @@ class Shortcut(NamedTuple):
     source: int
     strength: float = 2 * CONFIDENT_LOGIT  # By default it decides the model's guess.
     first_example: int = 0  # The examples before this one do not leak.
+    only_id: int | None = None  # Only this id's logit moves, so it moves in one direction.
 
 
 class NextTokenModel(nn.Module):
@@ -100,9 +101,11 @@ class NextTokenModel(nn.Module):
         if self.shortcuts:
             # A weak leak then shows in the logits alone, on every seed, and in no probability.
             logits[..., 0] += CONFIDENT_LOGIT
-        for position, source, strength, first in self.shortcuts:
+        for position, source, strength, first, only_id in self.shortcuts:
             if source < tokens.shape[1]:  # A test may pass only the start of each example.
                 leaked = F.one_hot(tokens[first:, source].long(), VOCABULARY)
+                if only_id is not None:
+                    leaked = leaked * (torch.arange(VOCABULARY) == only_id)
                 logits[first:, position] += strength * leaked
         return logits
 

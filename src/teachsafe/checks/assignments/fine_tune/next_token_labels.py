@@ -69,6 +69,7 @@ def cases(seed: int) -> list[Case]:
         case(END_TOKEN, *mixed, after=left_prompts),
         case(SHIFT, *mixed, after=left_prompts),
         case(UNCHANGED, "ppaaE.", "aaaE.."),
+        case(UNCHANGED, "ppaaE."),  # With one example, `contiguous()` makes no copy.
         case(UNCHANGED, *mixed, after=left_prompts),
     ]
 
