@@ -9,6 +9,7 @@ advice.py     loads that file
 diagnosis.py  joins the pattern and its advice in a `Diagnosis`, and writes its text
 comparison.py finds where a run parts from a good one
 report.py     the whole answer for a log: its runs, the worst of them, and the comparison
+plot.py       what a picture of a run shows, whatever draws it
 """
 
 from collections.abc import Iterable

@@ -40,6 +40,7 @@ class Log:
     columns: dict[str, Any] = field(default_factory=dict)  # The file's columns that were used.
     notes: list[str] = field(default_factory=list)  # What the reader of the file noticed.
     learning_rates: list[Curve] = field(default_factory=list)  # On the steps of the losses.
+    all_columns: list[str] = field(default_factory=list)  # Their names, used or not.
 
 
 def spread_evenly(count: int, over: int) -> np.ndarray:

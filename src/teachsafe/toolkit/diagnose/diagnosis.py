@@ -64,7 +64,7 @@ def paragraphs(diagnosis: Diagnosis, log: Log | None = None) -> dict[str, list[s
     parts["Next experiment"] = [diagnosis.experiment]
     parts[f"Read {diagnosis.reading}."] = []
     if log:
-        parts["Columns used"] = _columns_used(log)
+        parts["Columns used"] = columns_used(log)
     return parts
 
 
@@ -82,7 +82,8 @@ def _as_spike(excursion: Excursion) -> Spike:
     return Spike(step, peak.value, excursion.recovered)
 
 
-def _columns_used(log: Log) -> list[str]:
+def columns_used(log: Log) -> list[str]:
+    """Says which columns were read as the losses and the steps."""
     losses = [
         f"{role}: {curve.name} ({len(curve)} values)"
         for role, curve in [("train", log.train), ("validation", log.validation)]

@@ -48,11 +48,7 @@ class Report:
 
     def paragraphs(self, how_to_choose: str) -> dict[str, list[str]]:
         """Returns the text, as lines that may each have a list under them."""
-        parts = paragraphs(self.described.diagnosis, self.described.log)
-        if self.good_run and self.comparison:
-            good_name, good_shape = self.good_run.name, self.good_run.diagnosis.shape
-            doubt = [] if good_shape == "healthy" else [f"The good run's shape is {good_shape}."]
-            parts[f"Compared with {good_name}"] = self.comparison.evidence + doubt
+        parts = paragraphs(self.described.diagnosis, self.described.log) | self.compared()
         if len(self.runs) == 1 or self.was_chosen:
             return parts
         heading = (
@@ -60,6 +56,14 @@ class Report:
             f"{self._why_described()}. Choose another with {how_to_choose}."
         )
         return {heading: [f"{run.name}: {run.diagnosis.shape}" for run in self.runs], **parts}
+
+    def compared(self) -> dict[str, list[str]]:
+        """Returns the paragraph on the good run, or nothing if there is none."""
+        if not (self.good_run and self.comparison):
+            return {}
+        good_name, good_shape = self.good_run.name, self.good_run.diagnosis.shape
+        doubt = [] if good_shape == "healthy" else [f"The good run's shape is {good_shape}."]
+        return {f"Compared with {good_name}": self.comparison.evidence + doubt}
 
     def as_json(self) -> dict[str, Any]:
         """Returns the result of `--json`."""
@@ -125,6 +129,7 @@ def _named(runs: list[NamedRun], name: str, path: Path) -> NamedRun:
     exact = [run for run in runs if run.name == name]
     similar = [run for run in runs if f" {run.name.lower()}".endswith(endings)]
     if len(exact or similar) != 1:
-        known = listing([run.name for run in runs])
-        raise ChoiceNeeded(f"{path} has no single run called {name!r} (it has {known})", "run")
+        known = [run.name for run in runs]
+        problem = f"{path} has no single run called {name!r} (it has {listing(known)})"
+        raise ChoiceNeeded(problem, "run", known)
     return (exact or similar)[0]

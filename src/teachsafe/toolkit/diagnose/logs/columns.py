@@ -1,5 +1,6 @@
 """Decides which columns of a table are the losses, and turns their cells into numbers."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import chain
 
@@ -23,9 +24,10 @@ NOT_COMPUTED = "#na#"  # fastai's word for a value that it did not compute.
 class ChoiceNeeded(InputError):
     """The user has to name a column or a run. A notebook words the remedy in its own terms."""
 
-    def __init__(self, problem: str, option: str) -> None:
+    def __init__(self, problem: str, option: str, offered: Sequence[str] = ()) -> None:
         super().__init__(problem, option)
         self.problem, self.option = problem, option
+        self.offered = list(offered)  # The names to choose from, for a menu.
 
     def __str__(self) -> str:
         return f"{self.problem}; choose one with --{self.option}."
@@ -34,7 +36,7 @@ class ChoiceNeeded(InputError):
 def with_context(context: str, error: InputError) -> InputError:
     """Returns the same kind of error, with `context` before its message."""
     if isinstance(error, ChoiceNeeded):
-        return ChoiceNeeded(context + error.problem, error.option)
+        return ChoiceNeeded(context + error.problem, error.option, error.offered)
     return InputError(f"{context}{error}")
 
 
@@ -170,7 +172,7 @@ def _spelling(table: Table, name: str | None, option: str) -> str | None:
         if name.lower() in spellings and _has_values(table, each):
             return each
     problem = f"it has no values in a column {name!r} (it has {listing(table.names)})"
-    raise ChoiceNeeded(problem, option)
+    raise ChoiceNeeded(problem, option, table.names)
 
 
 def listing(options: list[str]) -> str:
@@ -221,7 +223,7 @@ def _no_loss_error(table: Table) -> InputError:
     problem = "no column of numbers is named like a loss"
     if blank := [name for name in table.names if names.is_loss(name)]:
         problem = f"nothing was logged yet in {listing(blank)}, unless another column is the loss"
-    return ChoiceNeeded(f"{problem} (it has {listing(table.names)})", "train")
+    return ChoiceNeeded(f"{problem} (it has {listing(table.names)})", "train", table.names)
 
 
 def _parse_column(table: Table, name: str, mark: str, is_loss: bool) -> Curve:

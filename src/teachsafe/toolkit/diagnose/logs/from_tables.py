@@ -92,6 +92,7 @@ def _as_log(columns: Columns, candidates: Candidates, choice: Choice, table: Tab
         unit=steps.unit,
         columns={"train": train, "validation": validation, "step": steps.counter},
         notes=notes,
+        all_columns=table.names,
     )
 
 
