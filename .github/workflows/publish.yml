@@ -1,4 +1,5 @@
-# The site goes to a branch, not a Pages artifact, because Colab opens notebooks only from a branch.
+# The site is published twice. Colab opens notebooks only from a branch, so it goes to gh-pages.
+# A push made with the workflow's token may not start a Pages build, so it is also deployed.
 name: publish
 
 on:
@@ -6,15 +7,14 @@ on:
     branches: [main]
   workflow_dispatch:
 
-permissions:
-  contents: write
-
 concurrency: publish
 
 jobs:
-  publish:
+  build:
     runs-on: ubuntu-latest
     timeout-minutes: 20
+    permissions:
+      contents: write
     env:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
       TEACHSAFE_BOOK_URL: ${{ vars.TEACHSAFE_BOOK_URL }}
@@ -23,7 +23,14 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      # The build gets the in-browser log reader's files with npm, and in CI it fails without them.
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
       - run: make book
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: _build/html
       - name: Push the built site to gh-pages
         run: |
           git config user.name "github-actions[bot]"
@@ -33,3 +40,17 @@ jobs:
           git --work-tree _build/html add --all
           git commit --quiet --message "Publish $GITHUB_SHA"
           git push --force origin gh-pages
+
+  deploy:
+    needs: build
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deployment.outputs.page_url }}
+    steps:
+      - id: deployment
+        uses: actions/deploy-pages@v4

@@ -19,4 +19,8 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      # The build gets the in-browser log reader's files with npm, and in CI it fails without them.
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
       - run: bash .ci/run
