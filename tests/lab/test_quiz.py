@@ -14,7 +14,7 @@ def test_an_incomplete_quiz_is_refused(options, answer):
 
 def test_a_quiz_shows_its_text_literally_and_marks_the_answer(monkeypatch):
     shown = []
-    monkeypatch.setattr(quiz, "display_html", lambda html, text: shown.append(html))
+    monkeypatch.setattr(quiz, "display_html", lambda html, *rest: shown.append(html))
     quiz.quiz("Is `a<b`?", {"<yes>": "It is <not>.", "no": "Just so."}, 2, kicker="<Case>")
     page = BeautifulSoup(shown[0], "html.parser")
     assert page.legend.text == "<Case> Is a<b?" and page.legend.code.text == "a<b"
@@ -25,7 +25,7 @@ def test_a_quiz_shows_its_text_literally_and_marks_the_answer(monkeypatch):
 
 def test_the_order_of_the_options_depends_on_the_question_alone(monkeypatch):
     shown = []
-    monkeypatch.setattr(quiz, "display_html", lambda html, text: shown.append(html))
+    monkeypatch.setattr(quiz, "display_html", lambda html, *rest: shown.append(html))
     for number in [*range(30), 0]:
         quiz.predict(f"Question {number}?", {"a": "Yes.", "b": "No.", "c": "No."}, answer=1)
     pages = [BeautifulSoup(html, "html.parser") for html in shown]

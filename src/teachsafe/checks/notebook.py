@@ -6,10 +6,12 @@ import sys
 import torch
 from IPython import get_ipython
 from IPython.display import display
+from markupsafe import Markup
 
 from teachsafe.checks import engine, report
-from teachsafe.checks.model import Result
+from teachsafe.checks.model import Question, Result
 from teachsafe.core.errors import InputError
+from teachsafe.core.package import PACKAGE
 
 
 def check(assignment: str, question: str | None = None, *, seed: int | None = None) -> float:
@@ -32,7 +34,7 @@ def check(assignment: str, question: str | None = None, *, seed: int | None = No
     Raises:
         ValueError: There is no such assignment or question. The message lists the choices.
     """
-    questions = engine.questions_of(assignment)
+    questions = _questions_of(assignment)
     chosen = [each for each in questions if question in (None, each.id)]
     if not chosen:
         names = ", ".join(each.id for each in questions)
@@ -46,8 +48,49 @@ def check(assignment: str, question: str | None = None, *, seed: int | None = No
             result = engine.evaluate(each, namespace, seed)
         points += result.points
         _show(result)
-    # nbgrader reads partial credit from a test cell's last value, if that is a built-in float.
-    return points
+    if get_ipython() is None:
+        return points
+    maximum = sum(each.max_points for each in chosen)
+    return _Points(points, f"In all: {points:g} of {maximum:g} points" if len(chosen) > 1 else "")
+
+
+class _Points(float):
+    """The points, as a number that a notebook does not repeat below their report.
+
+    nbgrader reads partial credit from the text form of a test cell's last value, so that stays
+    the bare number. A notebook prefers the HTML form, which is `summary`.
+    """
+
+    def __new__(cls, points: float, summary: str = "") -> "_Points":
+        return super().__new__(cls, points)
+
+    def __init__(self, points: float, summary: str = "") -> None:
+        self._summary, self._cell = summary, _current_cell()
+
+    def _repr_html_(self) -> str | None:
+        if _current_cell() is not self._cell:  # A later cell asks for the number itself.
+            return None
+        return str(Markup("<strong>{}</strong>").format(self._summary))
+
+    def __reduce__(self) -> tuple[type, tuple[float]]:
+        return float, (float(self),)  # So that a saved score loads without this package.
+
+
+def _current_cell() -> object:
+    """Returns an object that is the same for as long as one run of one cell lasts."""
+    return get_ipython().displayhook.exec_result
+
+
+def _questions_of(assignment: str) -> tuple[Question, ...]:
+    try:
+        return engine.questions_of(assignment)
+    except InputError as error:
+        if (PACKAGE / "grading").is_dir():  # Only a notebook's copy of the package lacks it.
+            raise
+        raise InputError(
+            f"{error} This notebook carries only its own checks. To check another exercise, "
+            "open that exercise's notebook."
+        ) from None
 
 
 def _show(result: Result) -> None:

@@ -22,6 +22,8 @@ from teachsafe.lab.host import display_html, on_static_site, styled, unique_id
 from teachsafe.lab.plots import number
 from teachsafe.lab.svg import inline_svg
 
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
 # Takes each control's value by keyword, and returns a plot and its caption.
 Draw = Callable[..., tuple[Axes | Figure, str]]
 
@@ -59,7 +61,11 @@ def explore(draw: Draw, **controls: Control) -> None:
     if on_static_site():
         display_html(static_explorer(draw, controls), "An interactive plot")
     else:
-        display(live_explorer(draw, controls))
+        # As `display(widget)` does, but a saved copy then shows a sentence and not a repr.
+        widget = live_explorer(draw, controls)
+        view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+        text = "An interactive plot. Run this cell again to use it."
+        display({WIDGET_VIEW: view, "text/plain": text}, raw=True)
 
 
 def render_frame(draw: Draw, controls: dict[str, Control], positions: Sequence[int]) -> Markup:

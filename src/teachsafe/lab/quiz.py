@@ -54,13 +54,13 @@ def _display(
     # Authors fall into patterns. The question is the seed, so every build has the same order.
     shuffled = list(options.items())
     random.Random(question).shuffle(shuffled)
+    values = {
+        "kicker": kicker,
+        "question": question,
+        "options": shuffled,
+        "right_option": list(options)[answer - 1],
+    }
     html = render_html(
-        "lab/templates/quiz.html.jinja",
-        kicker=kicker,
-        question=question,
-        options=shuffled,
-        right_option=list(options)[answer - 1],
-        group=unique_id("quiz"),
-        holds_back=holds_back,
+        "lab/templates/quiz.html.jinja", **values, group=unique_id("quiz"), holds_back=holds_back
     )
-    display_html(html, question)
+    display_html(html, question, render_html("lab/templates/quiz_stand_in.html.jinja", **values))
