@@ -3,42 +3,64 @@ import re
 import pytest
 
 from project import notebook_pages, stem, text_of
-from teachsafe.publish.dependencies import DEMOS, files_behind
+from teachsafe.core.package import NOTEBOOK_LAYERS, PACKAGE, files_to_ship
+from teachsafe.publish.dependencies import files_behind, files_for
 
 
-def demos_behind(source):
-    return {path.stem for path in files_behind(source) if path.parent == DEMOS}
+def behind(code):
+    page = f"See `teachsafe.scan`.\n```{{code-cell}} ipython3\n{code}\n```\n"
+    return {path.relative_to(PACKAGE).as_posix() for path in files_behind(page)}
 
 
 @pytest.mark.parametrize(
     "statement",
     [
-        "from teachsafe.lab.demos import flat_loss",
-        "from teachsafe.lab.demos import flat_loss as demo",
-        "from teachsafe.lab.demos import (\n    flat_loss,\n)",
-        "from teachsafe.lab.demos.flat_loss import run",
+        "from teachsafe.lab.demos import overfitting",
+        "from teachsafe.lab.demos import overfitting as demo",
+        "from teachsafe.lab.demos import (\n    overfitting,\n)",
+        "from teachsafe.lab.demos.overfitting import run",
+        "%time import teachsafe.lab.demos.overfitting",
+        "from teachsafe.lab import overfit_runs",
     ],
 )
-def test_a_page_depends_on_the_shared_code_and_on_its_own_demo_alone(statement):
-    page = f"A method for overfitting.\n```{{code-cell}} ipython3\n{statement}\n```\n"
-    assert demos_behind(page) == {"flat_loss"}
-    assert {"plots.py", "lab.css", "advice.toml"} <= {path.name for path in files_behind(page)}
+def test_a_page_depends_on_its_own_demo_and_on_what_that_uses(statement):
+    files = behind(statement)
+    demos = {name for name in files if name.startswith("lab/demos/")}
+    assert demos == {"lab/demos/__init__.py", "lab/demos/overfitting.py"}
+    assert {"moved.py", "lab/plots.py", "lab/lab.css", "lab/templates/plot.html.jinja"} <= files
+    assert not [name for name in files if name.startswith(("checks/", "toolkit/scan/"))]
 
 
-def test_a_page_depends_on_what_its_demo_imports():
-    assert demos_behind(text_of("book/12-look-inside.md")) == {"look_inside", "look_inside_plots"}
+@pytest.mark.parametrize(
+    "code, needed",
+    [
+        ("from teachsafe import BadStep", "toolkit/nonfinite/tracer.py"),
+        ("import teachsafe\nteachsafe.diagnose(losses)", "toolkit/diagnose/advice.toml"),
+        ("from teachsafe import check", "checks/templates/report.css"),
+        ("from teachsafe.lab import clinic", "lab/clinic/templates/readings.html.jinja"),
+        ("from teachsafe.lab.rare_batches import labelled", "lab/data.py"),
+    ],
+)
+def test_public_names_templates_data_and_old_paths_are_followed(code, needed):
+    assert needed in behind(code) - behind("import teachsafe")
 
 
-@pytest.mark.parametrize(("page", "calls_check"), [("errors", True), ("05-flat-loss", False)])
-def test_only_a_page_that_calls_check_depends_on_the_assignments(page, calls_check):
-    files = files_behind(text_of(f"book/{page}.md"))
-    assert any("assignments" in path.parts for path in files) == calls_check
+def test_a_page_depends_only_on_the_assignment_that_it_checks():
+    files = behind('from teachsafe import check\ncheck("ship_it", "Preprocessor")')
+    feedback = {name for name in files if name.endswith("feedback.toml")}
+    assert feedback == {"checks/assignments/ship_it/feedback.toml"}
 
 
 def test_a_page_that_runs_nothing_depends_on_nothing():
-    assert files_behind(text_of("book/triage.md")) == set()
+    assert files_behind("Call `teachsafe.scan`.\n```python\nimport teachsafe\n```\n") == set()
+
+
+def test_every_template_and_data_file_is_found_from_some_module():
+    files = set(files_to_ship(*NOTEBOOK_LAYERS))
+    modules = [path.relative_to(PACKAGE.parent) for path in files if path.suffix == ".py"]
+    assert files_for(".".join(path.with_suffix("").parts) for path in modules) == files
 
 
 @pytest.mark.parametrize("page", notebook_pages(), ids=stem)
-def test_no_page_imports_a_demo_in_a_way_that_the_build_would_miss(page):
-    assert not re.search(r"import teachsafe\.lab\.demos|lab import .*\bdemos", text_of(page))
+def test_no_page_imports_in_a_way_that_the_build_would_miss(page):
+    assert not re.search(r"import teachsafe as|import (lab|toolkit|demos)\b", text_of(page))

@@ -4,21 +4,39 @@ import pytest
 from project import ROOT
 from teachsafe.lab import quiz
 from teachsafe.publish import notebooks
+from teachsafe.publish.portable_links import portable_links
 
 
 @pytest.mark.parametrize(
     "markdown, unknown, known",
     [
-        ("[a](02-nan.md#b)", "a", "[a](S/book/02-nan.html#b)"),
-        ("[`x[0]`](../exercises/e/e.ipynb)", "`x[0]`", "[`x[0]`](S/exercises/e/e.html)"),
+        ("[a](02-nan.md#b)", "a (chapter 2)", "[a](S/book/02-nan.html#b)"),
+        ("[`x[0]`](api.md)", "`x[0]`", "[`x[0]`](S/book/api.html)"),
+        ("[e](../exercises/e/e.ipynb)", "The exercise “E”", "[e](S/exercises/e/e.html)"),
         ("[a](#b)", "a", "[a](S/book/page.html#b)"),
         ("[a](https://example.org/a.md)", None, None),
         ("`layers[0](x)` and\n```\nf[1](y)\n```", None, None),
     ],
 )
 def test_links_work_away_from_the_site(markdown, unknown, known):
-    assert notebooks.portable_links(markdown, "book/page.md", "") == (unknown or markdown)
-    assert notebooks.portable_links(markdown, "book/page.md", "S") == (known or markdown)
+    assert portable_links(markdown, "book/page.md", "") == (unknown or markdown)
+    assert portable_links(markdown, "book/page.md", "S") == (known or markdown)
+
+
+@pytest.mark.parametrize(
+    "markdown, words",
+    [
+        ("in [ship it](../exercises/s/s.ipynb) you write", "in the exercise “Ship it” you write"),
+        ("the [mystery runs](../exercises/m/m.ipynb) hide", "the “Mystery runs” hide"),
+        ("in [the clinic exercise](../exercises/c/c.ipynb)", "in the clinic exercise"),
+        ("Chapter 3: [Clamp it](03-rare-nan.md#clamp-it).", "Chapter 3: “Clamp it”."),
+        ("See [Clamp it](03-rare-nan.md#clamp-it).", "See “Clamp it” (chapter 3)."),
+        ("[chapter 2](02-nan.md) and [3](03-rare-nan.md)", "chapter 2 and 3"),
+        ("the [triage chart](triage.md)", "the triage chart (see the website)"),
+    ],
+)
+def test_without_a_site_a_link_becomes_a_sentence_that_says_where_to_look(markdown, words):
+    assert portable_links(markdown, "book/page.md", "") == words
 
 
 def test_a_rebuild_gives_the_same_notebook():
@@ -54,7 +72,7 @@ def published(source):
 
 def test_a_cell_of_questions_shows_no_answer_and_still_asks(monkeypatch):
     shown = []
-    monkeypatch.setattr(quiz, "display_html", lambda html, text: shown.append(html))
+    monkeypatch.setattr(quiz, "display_html", lambda html, *rest: shown.append(html))
     monkeypatch.setattr(quiz, "unique_id", str)
     source = (
         'quiz("Why?", {"Left": "No.", "Right": "Yes."}, answer=2)\npredict("So?", {"a": "b"}, 1)'

@@ -13,6 +13,8 @@ from bs4 import BeautifulSoup
 from project import ROOT, notebook_pages, pages, stem, text_of
 from teachsafe.checks.engine import assignment_names, uses_gpu
 from teachsafe.core.links import CHAPTERS, Section
+from teachsafe.publish import notebooks
+from teachsafe.publish.portable_links import portable_links
 
 
 @cache
@@ -92,6 +94,16 @@ def test_published_notebook_is_portable(site, source):
     for cell in notebook.cells[1:]:
         assert "remove-cell" not in cell.metadata.get("tags", [])
         assert not re.search(r"\]\((?!https?:)[^)]*\.(md|ipynb)|^\s*[!%]pip", cell.source, re.M)
+
+
+@pytest.mark.parametrize("source", notebook_pages(), ids=stem)
+def test_links_of_a_notebook_that_knows_the_site_lead_to_published_sections(site, source):
+    for cell in notebooks.read(ROOT / source).cells:
+        if cell.cell_type == "markdown":
+            text = portable_links(cell.source, source.as_posix(), "SITE")
+            for page, anchor in re.findall(r"\]\(SITE/([^)#]+)#?([^)]*)\)", text):
+                assert (site / page).is_file(), page
+                assert not anchor or anchor in anchors(site / page), (page, anchor)
 
 
 def solution_passages(path):

@@ -2,7 +2,6 @@
 
 import ast
 import hashlib
-import posixpath
 import re
 from pathlib import Path
 
@@ -14,12 +13,11 @@ from nbformat.v4 import new_code_cell
 from teachsafe import __version__
 from teachsafe.checks import engine
 from teachsafe.lab.quiz import ASKERS, seal
+from teachsafe.publish.portable_links import portable_links
 from teachsafe.publish.setup_cell import setup_source
 
 SETUP_ID = "teachsafe-setup"
 ASKS = re.compile(rf"^({'|'.join(ASKERS)})\(", re.M)
-# The first group skips code, where `rows[0](x)` is no link.
-LINK = re.compile(r"(```.*?```|`[^`\n]*`)|\[((?:[^\[\]`]|`[^`]*`)+)\]\(([^)\s]+)\)", re.S)
 
 
 def read(path: Path) -> NotebookNode | None:
@@ -44,9 +42,7 @@ def runnable(source: NotebookNode, page: str, site: str, claims: bool = False) -
     `page` is the source's path in the repository. The hidden assertions are left out unless
     `claims` is set: on a learner's hardware they must not stop the run.
     """
-    setup = new_code_cell(setup_source(site), id=SETUP_ID)
-    _fold(setup)
-    cells = [setup]
+    cells: list[NotebookNode] = []
     for cell in source.cells:
         tags = cell.metadata.get("tags", [])
         if "remove-cell" in tags and not claims:
@@ -62,6 +58,8 @@ def runnable(source: NotebookNode, page: str, site: str, claims: bool = False) -
         if not page.endswith(".ipynb"):
             cell.id = _stable_id(cell.source, {each.id for each in cells})
         cells.append(cell)
+    setup = new_code_cell(setup_source(cells, page, site), id=SETUP_ID)
+    _fold(setup)
     metadata = {
         "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
         "language_info": {"name": "python"},
@@ -71,24 +69,7 @@ def runnable(source: NotebookNode, page: str, site: str, claims: bool = False) -
     # Colab rations its GPUs, so only an exercise whose checks use one asks for it.
     if page.startswith("exercises/") and engine.uses_gpu(Path(page).stem):
         metadata["accelerator"] = "GPU"
-    return nbformat.v4.new_notebook(cells=cells, metadata=metadata)
-
-
-def portable_links(markdown: str, page: str, site: str) -> str:
-    """Points links within the book at the site, or leaves their text while that is unknown."""
-
-    def rewrite(match: re.Match) -> str:
-        code, text, target = match.groups()
-        if code or re.match(r"\w+:", target):
-            return match[0]
-        if not site:
-            return text
-        path, _, anchor = target.partition("#")
-        path = posixpath.normpath(posixpath.join(posixpath.dirname(page), path)) if path else page
-        address = f"{site}/{posixpath.splitext(path)[0]}.html"
-        return f"[{text}]({address}#{anchor})" if anchor else f"[{text}]({address})"
-
-    return LINK.sub(rewrite, markdown)
+    return nbformat.v4.new_notebook(cells=[setup, *cells], metadata=metadata)
 
 
 def _sealed(source: str) -> str:
