@@ -67,3 +67,10 @@ def test_neither_its_place_nor_its_length_gives_the_right_option_away(chapters, 
         longest += right is max(options, key=lambda option: len(option.label.text))
     assert all(0.15 < places[place] / places.total() < 0.5 for place in range(3)), places
     assert longest / places.total() < 0.5
+
+
+def test_no_two_questions_of_a_chapter_have_the_same_text(chapters):
+    """A reader's answer is stored under the text of its question."""
+    for chapter in chapters:
+        questions = Counter(legend.text for legend in chapter.select(".ts-quiz legend"))
+        assert [text for text, count in questions.items() if count > 1] == []

@@ -1,8 +1,10 @@
-"""A pasted error message finds its entry, and the triage chart prints on one sheet."""
+"""People's words find their page, a pasted error its entry, and the chart prints on one sheet."""
 
 import re
+import tomllib
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
@@ -50,23 +52,71 @@ PASTED = {
     "out/checkpoint-900: UNREADABLE\n  model-00003-of-00004.safetensors: it is missing, though "
     "model.safetensors.index.json lists it; copy it again or use an earlier checkpoint": "A shard",
 }
+QUERIES = tomllib.loads(text_of("tests/site/search_queries.toml"))
 
 
 def search(page, text):
-    """Pastes into the search page's box, and returns the links to entries, best first."""
+    """Pastes into the search page's box, and returns the links to the results, best first."""
     box = page.locator('.bd-search-container input[name="q"]')
     box.fill(" ".join(text.split()))
     with page.expect_navigation():
         box.press("Enter")
-    page.locator(".search-summary:not(:empty)").wait_for()
-    return page.locator('#search-results a[href*="errors.html#"]')
+    page.locator(".search-summary").wait_for()
+    return page.locator(".ts-results li > a")
 
 
 def best_results(page, queries):
-    """Each query's first result as (title, anchor), without a page load for each."""
-    first = "text => Search._performSearch(...Search._parseQuery(text)).at(-1) ?? ['', '', '']"
+    """Each query's first result as (heading, anchor), without a page load for each."""
+    first = "text => tsSearch.find(text)[0].sections[0]"
     results = page.evaluate(f"queries => queries.map({first})", queries)
-    return [(title.rpartition(" > ")[2], anchor) for _, title, anchor, *_ in results]
+    return [(section["heading"], f"#{section['anchor']}") for section in results]
+
+
+def top_pages(page, queries):
+    """The names of the first three pages that each query finds."""
+    names = "text => tsSearch.find(text).slice(0, 3).map(result => result.page.name)"
+    return dict(zip(queries, page.evaluate(f"all => all.map({names})", list(queries)), strict=True))
+
+
+def test_peoples_words_reach_their_page_and_no_manual_comes_before_it(visit):
+    wanted = QUERIES["tuning"]
+    for query, names in top_pages(visit("search.html"), wanted).items():
+        assert f"book/{wanted[query]}" in names, query
+        assert names[0].startswith("book/"), query
+
+
+def test_names_typing_slips_and_a_teachers_words_find_their_pages(visit):
+    wanted = {
+        "masked_mean": "book/api",
+        "checkpiont corupted": "book/04-checkpoints",
+        "CudaOutOfMemory": "book/17-out-of-memory",
+        "gradescope": "docs/gradescope",
+    }
+    for query, names in top_pages(visit("search.html"), wanted).items():
+        assert wanted[query] in names[:2], query
+
+
+def test_the_words_that_people_ask_belong_to_pages_that_exist(site):
+    words = tomllib.loads(text_of("src/teachsafe/publish/search_words.toml"))
+    assert [name for name in words["asked"] if not (site / f"{name}.html").exists()] == []
+
+
+def test_an_empty_result_leads_to_the_triage_chart(visit):
+    page = visit("search.html")
+    assert search(page, "why is my <pizza>").count() == 0
+    page.locator("#search-results").get_by_role("link", name="triage chart").click()
+    expect(page.locator("article h1")).to_contain_text("Triage chart")
+
+
+def test_marked_words_can_be_read_in_the_dark_and_the_search_works_from_disk(browser, site):
+    with browser.new_context(color_scheme="dark") as context:
+        page = context.new_page()
+        page.goto(f"{(site / 'search.html').as_uri()}?q=persistent_workers+generator")
+        page.locator(".ts-results li > a").first.click()
+        expect(page.locator("section:target .highlighted").first).to_be_visible()
+        options = {"runOnly": ["color-contrast"], "preload": False}
+        checked = Axe().run(page, "section:target p .highlighted", options).response
+        assert checked["passes"] and not checked["violations"]
 
 
 def test_a_pasted_traceback_finds_its_entry_first(visit):
@@ -120,10 +170,9 @@ def test_a_paste_too_long_for_an_address_leads_to_its_entry(visit):
 
 def test_other_searches_find_no_entry_and_still_find_chapters(visit):
     page = visit("search.html")
-    unknown = [TRACEBACK + "ZeroDivisionError: float division by zero", "no such words anywhere xq"]
-    assert [anchor for _, anchor in best_results(page, unknown)] == ["", ""]
-    assert search(page, "early stopping patience").count() == 0
-    assert page.locator('#search-results a[href*="06-overfitting"]').count() > 0
+    others = [TRACEBACK + "ZeroDivisionError: float division by zero", "loss NaN", "the loss"]
+    assert page.evaluate("queries => queries.flatMap(tsErrors.entriesIn).length", others) == 0
+    assert "06-overfitting" in search(page, "early stopping patience").first.get_attribute("href")
 
 
 @pytest.mark.parametrize("paper", ["A4", "Letter"])

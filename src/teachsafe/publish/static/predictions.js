@@ -17,8 +17,7 @@ for (const question of document.querySelectorAll(".ts-quiz.ts-holds-back")) {
 
   const openIfAnswered = () => (fold.open ||= question.querySelector(":checked") !== null);
   question.addEventListener("change", openIfAnswered);
-  // The browser may restore an answer after a reload or a step back.
-  window.addEventListener("pageshow", openIfAnswered);
+  question.addEventListener("teachsafe:restored", openIfAnswered);
   fold.addEventListener("toggle", () => {
     summary.textContent = fold.open ? "The result" : "Answer to read on, or show the result now";
   });
@@ -26,8 +25,8 @@ for (const question of document.querySelectorAll(".ts-quiz.ts-holds-back")) {
   let wasOpen = false;
   window.addEventListener("beforeprint", () => ([wasOpen, fold.open] = [fold.open, true]));
   window.addEventListener("afterprint", () => (fold.open = wasOpen));
-  // Whoever comes from the site's search is looking for words, which may be in here.
-  if (new URLSearchParams(location.search).has("highlight") || localStorage.sphinx_highlight_terms) {
-    fold.open = true;
-  }
+  // Whoever comes from the site's search is looking for words, which may be in here. The other
+  // sections keep their secrets.
+  const isSearched = new URLSearchParams(location.search).has("highlight");
+  if (isSearched && ["", `#${cell.closest("section").id}`].includes(location.hash)) fold.open = true;
 }

@@ -1,62 +1,71 @@
-// Sphinx finds a page only if it holds every word of the query, which a pasted error, with its own
-// names and traceback, never meets. Each heading of the errors page is the fixed part of a message
-// (several wordings are joined by ", or "), so look for those headings inside the query.
-(() => {
-  const ERRORS_PAGE = "book/errors";
-  // Headings spell out 0 and 1. Unlike Sphinx we keep "no" and "not", which say a lot in an error.
-  const IGNORED = /^(an|and|as|at|be|but|by|for|in|is|it|of|on|or|the|to|zero|one)$/;
-  const MAX_GAP = 4; // Words that a message may have between two words of its heading.
-  const MIN_SHARE = 0.7;
-  const MAX_QUERY = 2000; // The query travels in the address, and servers refuse long ones.
+// Answers the search page's query in place of Sphinx: the entries for a pasted error come first,
+// then one result for each page that fits.
+const tsSearch = (() => {
+  const { element } = tsProgress;
+  const MAX_RESULTS = 10;
+  const MAX_OTHER_SECTIONS = 2;
+  const EXCERPT_LENGTH = 240; // Characters.
+  const MAX_MARKED = 3; // The rarest words only. "loss" would be marked all over every page.
+  const KINDS = { exercises: "Exercise", docs: "Manual" };
 
-  function words(text) {
-    const stemmer = new Stemmer();
-    return (text.toLowerCase().match(/[a-z]{2,}/g) ?? [])
-      .filter((word) => !IGNORED.test(word))
-      .map((word) => stemmer.stemWord(word));
+  function find(query) {
+    const entries = tsErrors.entriesIn(query);
+    const { wanted, found } = tsRanking.rank(query);
+    const others = found.filter(({ page }) => page !== entries[0]?.page).map((each) => ({ ...each, wanted }));
+    return [...entries, ...others].slice(0, MAX_RESULTS);
   }
 
-  // How many neighbouring pairs of the wording the query has, or 0 if that is too few.
-  function score(wording, query) {
-    const near = (first, second) =>
-      query.some((word, at) => word === first && query.slice(at + 1, at + 2 + MAX_GAP).includes(second));
-    const found = wording.slice(1).filter((word, at) => near(wording[at], word)).length;
-    const possible = Math.min(wording.length, query.length) - 1;
-    return found > 0 && found >= MIN_SHARE * possible ? found + found / wording.length : 0;
+  // The query's words as this text writes them, the rarest first.
+  function wordsToMark(text, wanted) {
+    const found = tsTerms.read(text).filter(({ term, written }) => wanted.has(term) && written.length > 2);
+    found.sort((a, b) => wanted.get(b.term) - wanted.get(a.term));
+    return [...new Set(found.map(({ written }) => written))].slice(0, MAX_MARKED);
   }
 
-  // In the form and order of Sphinx's own results: the best comes last.
-  function entries(text) {
-    const { alltitles, docnames, filenames, titles } = Search._index;
-    const page = docnames.indexOf(ERRORS_PAGE);
-    const query = words(text);
-    return Object.entries(alltitles)
-      .flatMap(([title, places]) => {
-        const anchor = places.find(([file]) => file === page)?.[1];
-        if (!anchor) return [];
-        const best = Math.max(...title.split(", or ").map((wording) => score(words(wording), query)));
-        const label = `${titles[page]} > ${title}`;
-        return best ? [[ERRORS_PAGE, label, `#${anchor}`, null, best, filenames[page]]] : [];
-      })
-      .sort((a, b) => a[4] - b[4]);
+  // Starts at the sentence that holds most of the query.
+  function excerpt(text, wanted) {
+    const sentences = text.split(/(?<=[.?!]) (?=[A-Z])/);
+    const worth = sentences.map((each) =>
+      [...new Set(tsTerms.termsOf(each))].reduce((sum, term) => sum + (wanted.get(term) ?? 0), 0));
+    let shown = sentences.slice(worth.indexOf(Math.max(...worth))).join(" ");
+    if (shown.length > EXCERPT_LENGTH) shown = `${shown.slice(0, EXCERPT_LENGTH).replace(/\s+\S*$/, "")} …`;
+    const marked = wordsToMark(shown, wanted).map((word) => word.replace(".", "\\."));
+    const parts = marked.length ? shown.split(new RegExp(`\\b(${marked.join("|")})\\b`, "i")) : [shown];
+    const mark = (part) => element("span", { className: "highlighted" }, part);
+    return element("p", {}, ...parts.map((part, at) => (at % 2 ? mark(part) : part)));
   }
 
-  if (typeof Search !== "undefined") {
-    const stockSearch = Search._performSearch;
-    Search._performSearch = (text, ...terms) => {
-      const found = entries(text);
-      // Or every word of the message would be marked all over the page.
-      if (found.length) localStorage.removeItem("sphinx_highlight_terms");
-      const isNew = (result) => !found.some((entry) => entry[1] === result[1]);
-      return [...stockSearch(text, ...terms).filter(isNew), ...found];
-    };
+  function linkTo(page, section, wanted, text) {
+    if (section.level === 1) return element("a", { href: `${page.name}.html` }, text);
+    // Sphinx marks these words on the page, even inside other words, so short ones are left out.
+    const words = wordsToMark(section.text, wanted).filter((word) => !word.includes(" ") && word.length > 3);
+    const query = words.length ? `?${new URLSearchParams({ highlight: words.join(" ") })}` : "";
+    return element("a", { href: `${page.name}.html${query}#${section.anchor}` }, text);
   }
 
-  // Quoted paths and key names make most of a long paste, and the message ends it.
-  document.addEventListener("submit", ({ target }) => {
-    const box = target.querySelector('input[name="q"]');
-    if (box?.value.length > MAX_QUERY) {
-      box.value = box.value.replace(/"[^"\s]*",?\s*/g, "").slice(-MAX_QUERY);
-    }
-  });
+  function result({ page, sections: [lead, ...others], wanted = new Map() }) {
+    const title = lead.level === 1 ? page.title : `${page.title} › ${lead.heading}`;
+    const item = element("li", {}, linkTo(page, lead, wanted, title));
+    const kind = KINDS[page.name.split("/")[0]];
+    if (kind) item.append(" ", element("small", {}, kind));
+    item.append(excerpt(lead.text, wanted));
+    const links = others.filter(({ level }) => level > 1).slice(0, MAX_OTHER_SECTIONS)
+      .map((section) => linkTo(page, section, wanted, section.heading));
+    if (links.length) item.append(element("p", { className: "ts-sections" }, "See also: ", ...links));
+    return item;
+  }
+
+  // Sphinx calls this when the page has loaded.
+  Search.performSearch = (query) => {
+    const results = find(query);
+    const chart = element("a", { href: "book/triage.html" }, "triage chart");
+    const opening = results.length ? "The best match comes first. If none fits, the " : "No page has these words. The ";
+    document.getElementById("search-results").replaceChildren(
+      element("h2", {}, results.length ? "Results" : "Nothing found"),
+      element("p", { className: "search-summary" }, opening, chart, " leads from what you see to the experiment to run."),
+      element("ol", { className: "ts-results" }, ...results.map(result)),
+    );
+  };
+
+  return { find };
 })();

@@ -4,3 +4,30 @@ for (const box of document.querySelectorAll(".bd-article :is(pre, .pst-scrollabl
     if (box.scrollWidth > box.clientWidth) box.tabIndex = 0;
   }).observe(box);
 }
+
+// On a phone the contents are a drawer, which the theme leaves open over the chosen section.
+for (const drawer of document.querySelectorAll("dialog[id$='sidebar-modal']")) {
+  drawer.addEventListener("click", ({ target }) => {
+    const link = target.closest("a[href^='#']");
+    if (!link) return;
+    const section = document.getElementById(link.hash.slice(1)) ?? document.querySelector("article");
+    // When it closes, the theme moves the focus back to its button. Reading goes on in the section.
+    const arrive = () => {
+      section.tabIndex = -1;
+      section.focus({ preventScroll: true });
+      section.scrollIntoView({ behavior: "instant" });
+    };
+    drawer.addEventListener("close", arrive, { once: true });
+    drawer.close();
+  });
+}
+
+// A search travels in the address, and servers refuse long ones. Quoted paths and key names make
+// most of a long paste, and the message ends it.
+document.addEventListener("submit", ({ target }) => {
+  const MAX_QUERY = 2000;
+  const box = target.querySelector('input[name="q"]');
+  if (box?.value.length > MAX_QUERY) {
+    box.value = box.value.replace(/"[^"\s]*",?\s*/g, "").slice(-MAX_QUERY);
+  }
+});
