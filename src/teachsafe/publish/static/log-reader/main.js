@@ -37,7 +37,8 @@ async function update(prepare = () => {}) {
     const choices = Object.fromEntries(
       menus.filter((menu) => menu.value).map((menu) => [menu.name, menu.value]),
     );
-    answer = await diagnose({ log, good, choices, sizes }, (...at) => isCurrent() && showProgress(...at));
+    const onProgress = (stage, share) => isCurrent() && showProgress(stage, share);
+    answer = await diagnose({ log, good, choices, sizes }, onProgress);
   } catch (error) {
     answer = { problem: error instanceof Problem ? error.message : `That failed (${error}).` };
   }
