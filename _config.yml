@@ -35,6 +35,7 @@ sphinx:
     html_copy_source: false
     html_context: {default_mode: auto}  # Unset, the theme logs an error on every page.
     html_theme_options:
+      logo: {text: "When Training <em>Goes Wrong</em>"}
       navbar_persistent: []  # Without this the phone menu is dead.
       use_download_button: false  # It would serve the bare source.
       pygments_light_style: github-light-high-contrast

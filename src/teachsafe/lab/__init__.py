@@ -8,6 +8,7 @@ The kit, for any chapter:
     language        sentences that spell numbers, and a transformer that learns them
     plots           loss curves and other figures, which `svg` puts on the page
     sketch          a plain plot in few bytes, for a page that holds hundreds
+    outlines        loss curves that stretch to fit a box, for the welcome page
     position_grids  attention maps
     diagrams        boxes and arrows
     log_plot        the figure that goes with a diagnosis

@@ -5,5 +5,6 @@ plot and a caption, and `explorer` shows the controls. A demo imports the kit, a
 of another page.
 
 Three chapters have more modules: `look_inside_plots` for chapter 12, `out_of_memory_meter` for
-chapter 17, and `two_ranks` and `rank_experiments` for chapter 18.
+chapter 17, and `two_ranks` and `rank_experiments` for chapter 18. The welcome page has `welcome`,
+which borrows chapter 1's runs, and `welcome_runs`.
 """
