@@ -13,7 +13,7 @@ from teachsafe.lab.plots import BLUE, ORANGE, number
 # The edges of the plotting area, in a picture that a phone shows at about its own size.
 LEFT, RIGHT, TOP, BOTTOM = 44, 330, 24, 150
 LOG_RANGE = (1e-4, 1e12)  # Values beyond it are drawn at its edge.
-LEAST_LOG_SPAN = 10  # So that a flat line looks flat.
+LEAST_LOG_SPAN = 5  # So that a flat line looks flat.
 PENS = [(BLUE, "none"), (ORANGE, "6 3")]  # The colour and the dashes of each series.
 
 
@@ -37,6 +37,7 @@ def sketch(
     top: float | None = None,
     dots: bool = False,
     steps: int | None = None,
+    pens: Sequence[tuple[str, str]] = PENS,
 ) -> Markup:
     """Draws one or two series, each up to its first value that is not finite.
 
@@ -57,7 +58,7 @@ def sketch(
         return round(BOTTOM - (BOTTOM - TOP) * float(share))
 
     drawn = []
-    for (label, values), pen in zip(arrays.items(), PENS, strict=False):
+    for (label, values), pen in zip(arrays.items(), pens, strict=False):
         xs = [x((at + 1) * steps / len(values)) for at in range(len(values))]
         finite = int(np.isfinite(values).cumprod().sum())
         points = [(xs[at], y(values[at])) for at in range(finite)]
@@ -88,5 +89,5 @@ def _axis(values: np.ndarray, log: bool, top: float | None) -> tuple[float, floa
     low, high = np.clip([values.min(), values.max()], *LOG_RANGE)
     widening = max(1.1, (LEAST_LOG_SPAN * low / high) ** 0.5)
     low, high = low / widening, high * widening
-    locator = LogLocator(subs=(1, 3) if high < 100 * low else (1,), numticks=6)
+    locator = LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,), numticks=6)
     return low, high, locator.tick_values(low, high)

@@ -123,6 +123,11 @@ def test_the_debrief_credits_only_what_bears_on_the_complaint():
     roles = {name: debrief.worth_of(name, patient).role for name in MEASUREMENTS}
     assert {name: role for name, role in roles.items() if role != "wasted"} == {
         "single_features": "decided",
-        "predict_twice": "useful",
         "parity": "useful",
+        **({"predict_twice": "useful"} if patient.script.dropout else {}),
     }
+    assert debrief.par(patient) == (8 if patient.script.dropout else 7)
+
+
+def test_every_patient_can_be_settled_within_the_budget():
+    assert max(map(debrief.par, ward(0))) <= BUDGET

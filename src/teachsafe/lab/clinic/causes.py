@@ -20,8 +20,10 @@ class Cause:
 
     label: str
     story: str
+    found: str
     repair: str
     section: Section
+    not_found: str = ""
 
 
 CAUSES = {

@@ -99,9 +99,13 @@ window.tsClinic ??= (() => {
     return queue.find((number) => !outcomes[number]) ?? queue[0];
   }
 
+  const seen = new Map(); // A patient who is called back keeps their orders and their debrief.
+
   function admit(clinic, number) {
+    const leaving = clinic.querySelector(".ts-patient");
+    seen.set(leaving.dataset.number, leaving);
     const chart = clinic.querySelector(`template[data-patient="${number}"]`);
-    clinic.querySelector(".ts-patient").replaceWith(chart.content.cloneNode(true));
+    leaving.replaceWith(seen.get(number) ?? chart.content.cloneNode(true));
     markWaitingRoom(clinic);
   }
 

@@ -86,6 +86,7 @@ def tiny_weights(script: Script, rng: random.Random) -> Script:
     std = log_uniform(rng, 0.002, 0.01)
     return replace(
         script,
+        detail=f"Its weights were drawn with a standard deviation of only {std:.1g}.",
         adjust_layers=lambda layers: [nn.init.normal_(each.weight, std=std) for each in layers],
     )
 
@@ -93,6 +94,7 @@ def tiny_weights(script: Script, rng: random.Random) -> Script:
 def stacked_sigmoids(script: Script, rng: random.Random) -> Script:
     return replace(
         script,
+        detail="Its activations were sigmoids, whose slope is at most a quarter.",
         activation=nn.Sigmoid,
         adjust_layers=lambda layers: [each.reset_parameters() for each in layers],
     )
@@ -107,8 +109,14 @@ def softmax_before_loss(script: Script, rng: random.Random) -> Script:
 
 def frozen_first_layer(script: Script, rng: random.Random) -> Script:
     if rng.random() < 0.5:
-        return replace(script, optimizes_first_layer=False)
-    return replace(script, adjust_layers=lambda layers: layers[0].requires_grad_(False))
+        return replace(
+            script, optimizes_first_layer=False, detail="The optimizer was never given it."
+        )
+    return replace(
+        script,
+        adjust_layers=lambda layers: layers[0].requires_grad_(False),
+        detail="It had `requires_grad=False`.",
+    )
 
 
 def no_zero_grad(script: Script, rng: random.Random) -> Script:
@@ -135,8 +143,9 @@ def preprocessing_differs(script: Script, rng: random.Random) -> Script:
     std = 3 * (0.5 * torch.randn(features, generator=generator)).exp()
     mean = 4 * torch.randn(features, generator=generator)
     mistakes = {
-        "not scaled": lambda X: X * std + mean,
-        "scaled twice": lambda X: (X - mean) / std,
-        "columns shifted by one": lambda X: X.roll(1, dims=1),
+        "It did not scale them.": lambda X: X * std + mean,
+        "It scaled them twice.": lambda X: (X - mean) / std,
+        "It shifted the columns by one.": lambda X: X.roll(1, dims=1),
     }
-    return replace(script, prepare_to_predict=rng.choice(list(mistakes.values())))
+    detail = rng.choice(list(mistakes))
+    return replace(script, prepare_to_predict=mistakes[detail], detail=detail)

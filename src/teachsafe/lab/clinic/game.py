@@ -10,12 +10,12 @@ from markupsafe import Markup
 from teachsafe.core.errors import InputError
 from teachsafe.core.templates import render_html
 from teachsafe.lab.clinic import debrief
-from teachsafe.lab.clinic.causes import CAUSES
+from teachsafe.lab.clinic.causes import CAUSES, HEALTHY
 from teachsafe.lab.clinic.measurements import BUDGET, MEASUREMENTS
 from teachsafe.lab.clinic.patients import KINDS, LEVELS, Patient, admit
-from teachsafe.lab.clinic.signs import signs_of
+from teachsafe.lab.clinic.signs import SIGNS, largest_movement
 from teachsafe.lab.host import display_html, on_static_site
-from teachsafe.lab.plots import number
+from teachsafe.lab.plots import GREEN, GREY, number
 from teachsafe.lab.sketch import sketch
 
 PATIENTS_OF_EACH_KIND = 2  # On the site.
@@ -63,7 +63,6 @@ def game(patients: list[Patient]) -> Markup:
 
 def _chart(patient: Patient, position: int | None) -> Markup:
     curves, cause = patient.measure("curves"), CAUSES[patient.kind.cause]
-    signs = signs_of(patient.kind.cause)
     orderable = {name: each for name, each in MEASUREMENTS.items() if each.price}
     return render_html(
         "lab/clinic/templates/patient.html.jinja",
@@ -80,10 +79,14 @@ def _chart(patient: Patient, position: int | None) -> Markup:
         causes=CAUSES,
         cause=cause,
         link=f"../{cause.section.path}" if on_static_site() else cause.section.url,
-        evidence=debrief.evidence(signs[0], patient) if signs else None,
+        evidence=debrief.evidence(patient),
+        suspects=debrief.suspects(patient),
+        par=debrief.par(patient),
         objections=debrief.objections(patient),
-        repaired=patient.repaired,
+        repaired=None if patient.kind.cause == HEALTHY else patient.repaired,
+        usual_movement=[sign.without for sign in SIGNS if sign.read is largest_movement],
         sketch=sketch,
+        before_and_after=[(GREY, "6 3"), (GREEN, "none")],
         number=number,
         percent="{:.0%}".format,
     )

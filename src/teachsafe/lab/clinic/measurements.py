@@ -160,7 +160,7 @@ MEASUREMENTS = {
     "batches": Measurement(
         "Batch contents",
         1,
-        "Count the labels in every batch, and print those of the first three.",
+        "Count the labelled examples in every batch, and print the first labels.",
         _batches,
     ),
     "outputs": Measurement(

@@ -48,6 +48,7 @@ class Script:
     predicts_in_training_mode: bool = False
     prepare_to_predict: Callable[[Tensor], Tensor] | None = None
     validates_with_prediction_code: bool = False
+    detail: str = ""  # For the debrief: which form of its fault this script has.
 
 
 def log_uniform(rng: random.Random, low: float, high: float) -> float:

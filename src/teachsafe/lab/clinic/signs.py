@@ -59,6 +59,10 @@ def _bound(value: float, or_more: bool) -> str:
     return f"{number(value)} or {'more' if or_more else 'less'}"
 
 
+def largest_movement(movement: Result, curves: Result) -> float:
+    return max(movement["moved"])
+
+
 def _gain(rerun: Result, curves: Result) -> float:
     return rerun["validation_accuracy"] - curves["validation_accuracy"]
 
@@ -89,7 +93,7 @@ SIGNS = (
     Sign(
         "empty_batch",
         "batches",
-        "the smallest number of labels in a batch",
+        "the smallest number of labelled examples in a batch",
         lambda batches, _: min(batches["labelled"]),
         with_cause=0,
         without=16,
@@ -190,7 +194,7 @@ SIGNS = (
         "learning_rate_too_high",
         "movement",
         "the largest movement of a layer",
-        lambda movement, _: max(movement["moved"]),
+        largest_movement,
         with_cause=10,
         without=3.5,
         also_with=("unscaled_feature", "no_zero_grad", "vanishing_signal"),
@@ -208,7 +212,7 @@ SIGNS = (
         "learning_rate_too_low",
         "movement",
         "the largest movement of a layer",
-        lambda movement, _: max(movement["moved"]),
+        largest_movement,
         with_cause=0.1,
         without=0.5,
         also_with=("dead_units", "vanishing_signal", "unscaled_feature"),
