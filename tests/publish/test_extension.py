@@ -13,6 +13,14 @@ from project import ROOT, text_of
 
 COLAB = "https://colab.research.google.com/github/owner/course/blob/"
 JOBS = yaml.safe_load(text_of(".github/workflows/publish.yml"))["jobs"]
+# The other features belong to pages that these small books do not have.
+BUILD = """
+from jupyter_book.cli.main import main
+from teachsafe.publish import extension
+
+extension.FEATURES = ("theme", "downloads")
+main()
+"""
 
 
 def build(folder, pages, more_config=""):
@@ -27,8 +35,7 @@ def build(folder, pages, more_config=""):
     toc = {"format": "jb-book", "root": root}
     toc |= {"chapters": [{"file": name} for name in others]} if others else {}
     (folder / "_toc.yml").write_text(yaml.safe_dump(toc), encoding="utf-8")
-    program = "from jupyter_book.cli.main import main; main()"
-    subprocess.run([sys.executable, "-c", program, "build", folder], check=True)
+    subprocess.run([sys.executable, "-c", BUILD, "build", folder], check=True)
 
 
 def step_that_uses(job, action):
@@ -75,7 +82,7 @@ def test_the_configuration_can_name_the_repository(tmp_path):
     build(tmp_path, ["exercises/safe_ops/safe_ops.ipynb"], repository)
     page = text_of(tmp_path / "_build/html/exercises/safe_ops/safe_ops.html")
     notebook = text_of(tmp_path / "_build/html/notebooks/safe_ops.ipynb")
-    assert f"{COLAB}gh-pages/notebooks/safe_ops.ipynb" in page
+    assert f"{COLAB}gh-pages/notebooks/safe_ops.ipynb" in page and "notebook_buttons.js" in page
     assert "https://owner.github.io/course/book/03-rare-nan.html" in notebook
 
 

@@ -11,7 +11,7 @@ from teachsafe.publish.portable_links import portable_links
     "markdown, unknown, known",
     [
         ("[a](02-nan.md#b)", "a (chapter 2)", "[a](S/book/02-nan.html#b)"),
-        ("[`x[0]`](api.md)", "`x[0]`", "[`x[0]`](S/book/api.html)"),
+        ("[`x[0]`](api.md#a_b)", "`x[0]`", "[`x[0]`](S/book/api.html#a-b)"),
         ("[e](../exercises/e/e.ipynb)", "The exercise “E”", "[e](S/exercises/e/e.html)"),
         ("[a](#b)", "a", "[a](S/book/page.html#b)"),
         ("[a](https://example.org/a.md)", None, None),

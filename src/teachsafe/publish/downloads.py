@@ -16,8 +16,7 @@ FOLDER = "notebooks"
 
 
 def add_to(app: Sphinx) -> None:
-    # Before the theme's hooks, which expect to see all of a page's scripts and style sheets.
-    app.connect("html-page-context", add_notebook_buttons, priority=400)
+    app.connect("html-page-context", add_notebook_buttons, priority=600)  # After the theme's hooks.
     app.connect("build-finished", write_notebooks)
 
 

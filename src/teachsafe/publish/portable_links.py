@@ -3,6 +3,8 @@
 import posixpath
 import re
 
+from docutils.nodes import make_id
+
 from teachsafe.core.links import CHAPTERS
 
 # The first group skips code, where `rows[0](x)` is no link.
@@ -21,7 +23,8 @@ def portable_links(markdown: str, page: str, site: str) -> str:
         path = posixpath.normpath(posixpath.join(posixpath.dirname(page), path)) if path else page
         linked_page = posixpath.splitext(path)[0]
         if site:
-            return f"[{text}]({site}/{linked_page}.html{'#' if anchor else ''}{anchor})"
+            fragment = f"#{make_id(anchor)}" if anchor else ""  # The site writes _ as - there.
+            return f"[{text}]({site}/{linked_page}.html{fragment})"
         before = markdown[: match.start()].rpartition("\n")[2]
         after = markdown[match.end() :].partition("\n")[0]
         if linked_page.startswith("exercises/"):
