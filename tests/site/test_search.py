@@ -79,7 +79,7 @@ def top_pages(page, queries):
 
 
 def test_peoples_words_reach_their_page_and_no_manual_comes_before_it(visit):
-    wanted = QUERIES["tuning"]
+    wanted = QUERIES["tuning"] | QUERIES["second_tuning"]
     for query, names in top_pages(visit("search.html"), wanted).items():
         assert f"book/{wanted[query]}" in names, query
         assert names[0].startswith("book/"), query
@@ -111,7 +111,7 @@ def test_an_empty_result_leads_to_the_triage_chart(visit):
 def test_marked_words_can_be_read_in_the_dark_and_the_search_works_from_disk(browser, site):
     with browser.new_context(color_scheme="dark") as context:
         page = context.new_page()
-        page.goto(f"{(site / 'search.html').as_uri()}?q=persistent_workers+generator")
+        page.goto(f"{(site / 'search.html').as_uri()}?q=patience")
         page.locator(".ts-results li > a").first.click()
         expect(page.locator("section:target .highlighted").first).to_be_visible()
         options = {"runOnly": ["color-contrast"], "preload": False}

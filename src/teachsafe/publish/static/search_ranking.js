@@ -4,7 +4,7 @@ const tsRanking = (() => {
   const { wordsOf, stem, termsOf, pairsOf, namesOf } = tsTerms;
   const SATURATION = 1.2; // BM25's k1.
   const LENGTH_PENALTY = 0.6; // BM25's b.
-  const HEADING_WEIGHT = 4; // A word of a heading counts as this many of the text.
+  const HEADING_WEIGHT = 0.6; // A heading is scored apart, or repeats in a text would outweigh it.
   const CODE_WEIGHT = 0.4;
   const PAIR_WEIGHT = 0.5;
   const TOPIC_WEIGHT = 1.5; // What a page is about, against the score of its best section.
@@ -30,7 +30,8 @@ const tsRanking = (() => {
     topic: count([page.sections[0].heading.replace(/^\d+\. /, ""), ...page.asked].map((text) => [text, 1])),
     sections: page.sections.map((each) => ({
       ...each,
-      ...count([[each.heading, HEADING_WEIGHT], [each.text, 1], [each.unquoted, CODE_WEIGHT]]),
+      inHeading: count([[each.heading, 1]]),
+      ...count([[each.heading, 1], [each.text, 1], [each.unquoted, CODE_WEIGHT]]),
     })),
   }));
   const sections = pages.flatMap((page) => page.sections);
@@ -87,8 +88,10 @@ const tsRanking = (() => {
       const best = Math.max(...all.map((each) => each.score));
       return all.filter((each) => each.score > MIN_SHARE_OF_BEST * best).sort((a, b) => b.score - a.score);
     };
+    const scoreOf = (section) =>
+      score(section, wanted, section.length / usualLength) + HEADING_WEIGHT * score(section.inHeading, wanted, 1);
     const found = pages.map((page) => {
-      const fitting = bestFirst(page.sections.map((each) => ({ ...each, score: score(each, wanted, each.length / usualLength) })));
+      const fitting = bestFirst(page.sections.map((each) => ({ ...each, score: scoreOf(each) })));
       const [topic, section] = [TOPIC_WEIGHT * score(page.topic, wanted, 1), fitting[0]?.score ?? 0];
       // If the whole page is about the query, the reader should start at its top.
       const lead = topic > section ? page.sections[0] : fitting[0];

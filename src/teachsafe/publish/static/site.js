@@ -31,3 +31,9 @@ document.addEventListener("submit", ({ target }) => {
     box.value = box.value.replace(/"[^"\s]*",?\s*/g, "").slice(-MAX_QUERY);
   }
 });
+
+// Marks the words that a search result names in its address. Sphinx would, but it takes every page
+// for the search page, since the theme loads its search on all of them.
+if (new URLSearchParams(location.search).has("highlight")) {
+  addEventListener("DOMContentLoaded", SphinxHighlight.highlightSearchWords);
+}
