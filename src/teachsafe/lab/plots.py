@@ -6,13 +6,20 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogFormatterMathtext,
+    LogLocator,
+    MaxNLocator,
+    NullLocator,
+)
 
 from teachsafe.lab.host import display_html
 from teachsafe.lab.svg import inline_svg
 
-WIDTH = 5.4  # Inches. The labels stay legible when a phone scales this down.
+WIDTH = 5.4  # Inches, or 389 points. Across a phone of 390 pixels, 10-point text is 10 pixels.
 SHORT_LABEL = 16  # Characters. Three such labels fit side by side.
 
 # Each has a contrast of at least 3 against both white and the dark theme's background.
@@ -100,7 +107,12 @@ def log_axis(axes: Axes) -> None:
     ticks_in_a_decade = (1, 3) if high < 100 * low else (1,)
     axes.yaxis.set_major_locator(LogLocator(subs=ticks_in_a_decade, numticks=7))
     axes.yaxis.set_minor_locator(NullLocator())
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    _write_ticks_plainly(axes.yaxis)
+
+
+def _write_ticks_plainly(axis: Axis) -> None:
+    """Labels ticks as the text would, as in 1e-4. A raised exponent is too small on a phone."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
 
 
 def legend(axes: Axes) -> None:
@@ -129,4 +141,8 @@ def number(value: float, digits: int = 3) -> str:
 
 def show(plot: Axes | Figure, description: str) -> None:
     """Displays a plot. `description` says what it shows to someone who cannot see it."""
+    whole_figure: Any = plot.figure
+    for axis in whole_figure.findobj(Axis):
+        if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
+            _write_ticks_plainly(axis)
     display_html(inline_svg(plot, description), description)

@@ -27,7 +27,7 @@ def _draw_grid(panel: Axes, values: Tensor, threshold: float = 0) -> None:
     panel.step(edges, edges, where="post", color="black", linewidth=0.8, linestyle="-")
     limits = (-0.5, size - 0.5)
     panel.set(xlim=limits, ylim=limits[::-1], xticks=range(size), yticks=range(size), aspect=1)
-    panel.tick_params(length=0, labelsize=9)
+    panel.tick_params(length=0)
     panel.spines[:].set_color(GREY)
 
 

@@ -101,11 +101,10 @@ def changes_plot(runs: Mapping[str, Mapping[str, float]]) -> Figure:
         panel.barh([name.removesuffix(".weight") for name in names], widths, color=BLUE)
         for position, width in enumerate(widths):
             if width == 0:
-                panel.text(0.03, position, "0", va="center", fontsize=9)
+                panel.text(0.03, position, "0", va="center")
         panel.set_title(title, loc="left", fontsize=10, fontweight="bold")
         panel.set(xlabel="weights changed", xlim=(0, 1.2), xticks=[0, 0.5, 1])
         panel.xaxis.set_major_formatter(PercentFormatter(1))
-        panel.tick_params(labelsize=9)
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set(ylabel="layer", ylim=(len(names) - 0.4, -0.6))
     return whole_figure

@@ -57,7 +57,7 @@ def timeline(build: Callable[[], nn.Module], X: Tensor, y: Tensor) -> Axes:
     axes.plot(time, bands.sum(axis=0), color="black", linewidth=0.9, linestyle="-")
     _name_bands(axes, time, bands)
     phases = PHASES * TIMELINE_STEPS
-    axes.set_xticks(np.arange(len(phases)) + 0.5, phases, rotation=45, fontsize=9)
+    axes.set_xticks(np.arange(len(phases)) + 0.5, phases, rotation=45)
     axes.set(xlim=(0, len(phases)), ylim=(0, 1.15 * meter.peak / MB))
     for step in range(TIMELINE_STEPS):
         axes.text(len(PHASES) * step + 1, 1.05 * meter.peak / MB, f"step {step + 1}", ha="center")
@@ -70,7 +70,7 @@ def _name_bands(axes: Axes, time: np.ndarray, bands: np.ndarray) -> None:
     for middle, (name, x) in zip(middles, places.items(), strict=True):
         y = middle[np.searchsorted(time, x)]
         upright = 90 if name == "activations" else 0  # That band is tall and narrow.
-        axes.text(x, y, name, ha="center", va="center", fontsize=9, rotation=upright)
+        axes.text(x, y, name, ha="center", va="center", rotation=upright)
 
 
 def _spread_evenly(ends: Sequence[int]) -> np.ndarray:
