@@ -6,7 +6,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 book: .venv/ready
 	$(BIN)/jupyter-book build . --warningiserror --keep-going
-	@echo "Open _build/html/index.html in a browser."
+	@echo "Open _build/html/index.html in a browser, or run: make serve"
 
 serve: book
 	$(BIN)/python -m http.server --bind 127.0.0.1 --directory _build/html $(PORT)
@@ -31,11 +31,11 @@ clean:
 
 .venv/ready: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements.txt
+	$(BIN)/pip install --quiet $(PIP_OPTIONS) -r requirements.txt
 	touch $@
 
 # Colab's package versions, with neither teachsafe nor nbgrader: the notebooks are tested in it.
 .venv-colab/ready: tests/colab-pins.txt requirements.txt
 	$(PYTHON) -m venv .venv-colab
-	.venv-colab/bin/pip install --quiet -r tests/colab-pins.txt $$(grep '^torch==' requirements.txt)
+	.venv-colab/bin/pip install --quiet $(PIP_OPTIONS) -r tests/colab-pins.txt $$(grep '^torch==' requirements.txt)
 	touch $@

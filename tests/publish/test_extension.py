@@ -13,14 +13,7 @@ from project import ROOT, text_of
 
 COLAB = "https://colab.research.google.com/github/owner/course/blob/"
 JOBS = yaml.safe_load(text_of(".github/workflows/publish.yml"))["jobs"]
-# The other features belong to pages that these small books do not have.
-BUILD = """
-from jupyter_book.cli.main import main
-from teachsafe.publish import extension
-
-extension.FEATURES = ("theme", "downloads")
-main()
-"""
+BUILD = "from jupyter_book.cli.main import main; main()"
 
 
 def build(folder, pages, more_config=""):

@@ -1,5 +1,6 @@
 import pytest
 from accessibility import serious_findings
+from legibility import phone_problems
 from playwright.sync_api import expect
 
 from project import lessons, notebook_pages, pages, stem, text_of
@@ -59,6 +60,7 @@ def test_dark_phone_page_fits_and_is_accessible(visit, source):
     open_results(page)
     assert page.evaluate("document.documentElement.dataset.theme") == "dark"
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert phone_problems(page) == []
     if source.stem != "errors":  # Its messages are prose. Elsewhere, output may be a table.
         wrapping = "outputs => outputs.map(each => getComputedStyle(each).whiteSpace)"
         assert set(page.locator(".output.stream pre").evaluate_all(wrapping)) <= {"pre"}

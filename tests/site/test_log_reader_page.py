@@ -286,7 +286,7 @@ def test_python_loads_on_first_use_and_a_failure_to_load_is_explained(browser, s
 
 def test_a_page_from_disk_or_without_javascript_says_what_to_do(browser, site, site_url, samples):
     for address, has_scripts, advice in [
-        (Path(site, PAGE).absolute().as_uri(), True, "python -m http.server"),
+        (Path(site, PAGE).absolute().as_uri(), True, "make serve"),
         (f"{site_url}/{PAGE}", False, "Turn on JavaScript"),
     ]:
         with browser.new_context(java_script_enabled=has_scripts) as context:

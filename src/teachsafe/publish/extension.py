@@ -1,7 +1,6 @@
 """Hooks into the Sphinx build: runs the chapters, and lets each feature add its own hooks."""
 
 import os
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,12 @@ from sphinx.config import Config
 from teachsafe import __version__
 from teachsafe.core.links import BOOK_URL_VARIABLE
 from teachsafe.lab import host
+from teachsafe.publish import downloads, front_pages, log_reader, theme
 from teachsafe.publish.address import address_of
 from teachsafe.publish.dependencies import files_behind
 from teachsafe.publish.old_anchors import keep_old_anchors
 
-FEATURES = ("theme", "downloads", "front_pages", "log_reader")
+FEATURES = (theme, downloads, front_pages, log_reader)
 STATIC = Path(__file__).with_name("static")
 MOST_KERNELS = 4  # At a time. Each takes over 500 MB.
 # These do not declare it, but they share nothing between pages while those are read.
@@ -30,7 +30,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("source-read", rerun_when_the_package_changes)
     app.connect("html-page-context", keep_old_anchors)
     for feature in FEATURES:
-        import_module(f"{__package__}.{feature}").add_to(app)
+        feature.add_to(app)
     return {"version": __version__, "parallel_read_safe": True}
 
 

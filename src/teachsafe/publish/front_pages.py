@@ -16,7 +16,7 @@ def add_to(app: Sphinx) -> None:
     app.add_css_file("identity.css", priority=AFTER_THE_THEME)
     app.connect("html-page-context", add_page_assets)
     # The triage shows the welcome page's pictures, which may have changed when it has not.
-    app.connect("env-updated", lambda app, environment: [TRIAGE])
+    app.connect("env-updated", lambda app, environment: {TRIAGE} & environment.found_docs)
 
 
 def add_page_assets(app: Sphinx, page: str, template: str, context: dict, tree: Any) -> None:
