@@ -3,7 +3,7 @@
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
-# The layers that travel inside every published notebook, and so import only what Colab has.
+# The layers whose files travel inside the published notebooks, and so import only what Colab has.
 NOTEBOOK_LAYERS = ("core", "toolkit", "lab", "checks")
 
 

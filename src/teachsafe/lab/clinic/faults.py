@@ -92,11 +92,15 @@ def tiny_weights(script: Script, rng: random.Random) -> Script:
 
 
 def stacked_sigmoids(script: Script, rng: random.Random) -> Script:
+    def use_default_initialization(layers: list[nn.Linear]) -> None:
+        for layer in layers:
+            layer.reset_parameters()
+
     return replace(
         script,
         detail="Its activations were sigmoids, whose slope is at most a quarter.",
         activation=nn.Sigmoid,
-        adjust_layers=lambda layers: [each.reset_parameters() for each in layers],
+        adjust_layers=use_default_initialization,
     )
 
 
