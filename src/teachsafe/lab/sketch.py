@@ -14,6 +14,7 @@ from teachsafe.lab.plots import BLUE, ORANGE, number
 LEFT, RIGHT, TOP, BOTTOM = 44, 330, 24, 150
 LOG_RANGE = (1e-4, 1e12)  # Values beyond it are drawn at its edge.
 LEAST_LOG_SPAN = 5  # So that a flat line looks flat.
+LOG_PADDING = 0.04  # Of the axis, at each end.
 PENS = [(BLUE, "none"), (ORANGE, "6 3")]  # The colour and the dashes of each series.
 
 
@@ -87,7 +88,7 @@ def _axis(values: np.ndarray, log: bool, top: float | None) -> tuple[float, floa
         high = top or float(values.max())
         return 0.0, high, MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, high)
     low, high = np.clip([values.min(), values.max()], *LOG_RANGE)
-    widening = max(1.1, (LEAST_LOG_SPAN * low / high) ** 0.5)
+    widening = max((high / low) ** LOG_PADDING, (LEAST_LOG_SPAN * low / high) ** 0.5)
     low, high = low / widening, high * widening
     locator = LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,), numticks=6)
     return low, high, locator.tick_values(low, high)

@@ -113,7 +113,7 @@ def draw(count: int, remedy: str) -> tuple[Axes, str]:
     false_alarms = matrix[:, RARE_DIGIT].sum() - found
     caption = (
         f"The model finds {found} of the {present} validation 8s, a recall of "
-        f"{found / present:.0%}. Other digits that it calls 8: {false_alarms}. "
+        f"{found / present:.0%}. It mistakes {false_alarms} of the other digits for an 8. "
         f"The accuracy is {matrix.trace() / matrix.sum():.0%}."
     )
     return confusion_plot(matrix, f"Trained on {count} eights, remedy: {remedy}"), caption
