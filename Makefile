@@ -1,6 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+TORCH := $(shell grep '^torch==' requirements.txt)
+
+# $(call install,ENVIRONMENT,ARGUMENTS). CI sets UV=1, which installs the same pins minutes sooner.
+# pip still fetches torch, because it is pip's settings that choose the build for the CPU.
+ifdef UV
+install = $(1)/bin/pip install --quiet --no-compile --no-deps $(TORCH) uv==0.13.15 && \
+	$(1)/bin/uv pip install --quiet --python $(1) $(2)
+else
+install = $(1)/bin/pip install --quiet $(2)
+endif
 
 .PHONY: book serve lint quick test test-full clean
 
@@ -31,11 +41,11 @@ clean:
 
 .venv/ready: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet $(PIP_OPTIONS) -r requirements.txt
+	$(call install,.venv,-r requirements.txt)
 	touch $@
 
 # Colab's package versions, with neither teachsafe nor nbgrader: the notebooks are tested in it.
 .venv-colab/ready: tests/colab-pins.txt requirements.txt
 	$(PYTHON) -m venv .venv-colab
-	.venv-colab/bin/pip install --quiet $(PIP_OPTIONS) -r tests/colab-pins.txt $$(grep '^torch==' requirements.txt)
+	$(call install,.venv-colab,-r tests/colab-pins.txt $(TORCH))
 	touch $@

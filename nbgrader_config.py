@@ -1,6 +1,6 @@
 """Lets stock nbgrader work in this folder. `teachsafe release` reads it too."""
 
-from teachsafe.grading.notebooks.starters import release_steps
+from teachsafe.publish.starters import release_steps
 
 c = get_config()  # noqa: F821
 

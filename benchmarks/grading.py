@@ -1,7 +1,8 @@
-"""Times `teachsafe grade` on safe_ops. docs/grading-speed.md has the method and the figures.
+"""Times `teachsafe grade`. docs/grading-speed.md has the method and the figures.
 
 python benchmarks/grading.py compare [--students 100]   against stock nbgrader
 python benchmarks/grading.py scale [--students 1000]    against a tenth of that class
+python benchmarks/grading.py each [--students 20]       every assignment, against safe_ops
 """
 
 import argparse
@@ -16,6 +17,8 @@ import time
 from pathlib import Path
 
 import psutil
+
+from teachsafe.checks.engine import assignment_names
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "grading"))
 
@@ -40,9 +43,9 @@ def make_class(size):
     }
 
 
-def grade(folder, out, *options, watch_memory=False):
+def grade(folder, out, *options, assignment="safe_ops", watch_memory=False):
     """Seconds, and the most memory that all of its processes held together (Linux's PSS)."""
-    command = classroom.grade_command("safe_ops", folder, "--out", out, *options)
+    command = classroom.grade_command(assignment, folder, "--out", out, *options)
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(command, env=classroom.ENVIRONMENT, stdout=subprocess.DEVNULL)
     while watch_memory and process.poll() is None:
@@ -96,12 +99,28 @@ def scale(work, size):
         print(f"{count:5} submissions {seconds:7.1f} s, {each}, peak {peak / 2**20:.0f} MB")
 
 
+def each_assignment(work, size):
+    """Everybody hands in the solution, which makes the checks run every case to its end."""
+    peer = None
+    for name in sorted(assignment_names(), key=lambda name: name != "safe_ops"):
+        solution = classroom.handed_out(name, "solutions")
+        files = {f"student{number}.ipynb": solution for number in range(size)}
+        folder, out = classroom.write_files(work / name, files), work / f"graded-{name}"
+        seconds, _ = grade(folder, out, assignment=name)
+        rows = classroom.read_csv(out / "grades.csv").values()
+        if [row["score"] == row["max_score"] for row in rows] != [True] * size:
+            sys.exit(f"A solution of {name} did not get full marks.")
+        peer = peer or seconds
+        print(f"{name:14}{seconds / size:6.2f} s each, {seconds / peer:.1f} times safe_ops")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("mode", choices=["compare", "scale"])
+    modes = {"compare": (compare, 100), "scale": (scale, 1000), "each": (each_assignment, 20)}
+    parser.add_argument("mode", choices=modes)
     parser.add_argument("--students", type=int, choices=range(1, 2001), metavar="1..2000")
     arguments = parser.parse_args()
-    run, size = {"compare": (compare, 100), "scale": (scale, 1000)}[arguments.mode]
+    run, size = modes[arguments.mode]
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as work:
         run(Path(work), arguments.students or size)

@@ -1,9 +1,16 @@
+import gzip
+from functools import cache
+from urllib.parse import urlsplit
+
 import pytest
-from accessibility import serious_findings
+from accessibility import RULES_OF_APPEARANCE, serious_findings
 from legibility import phone_problems
 from playwright.sync_api import expect
 
 from project import lessons, notebook_pages, pages, stem, text_of
+
+PHONE_WIDTH = 390
+MOST_BYTES = 1_000_000  # Compressed, of a page and all that it loads before it is used.
 
 
 def html(source):
@@ -29,10 +36,26 @@ def move(control):
     return lambda: control.select_option(index=at)
 
 
-@pytest.mark.parametrize("source", pages(), ids=stem)
-def test_demos_and_quizzes_respond(visit, source):
-    page = visit(html(source))
-    open_results(page)
+@cache
+def compressed_size(path):
+    return len(gzip.compress(path.read_bytes(), compresslevel=6))
+
+
+def bytes_loaded(page, site):
+    addresses = page.evaluate("performance.getEntriesByType('resource').map(each => each.name)")
+    paths = {site / urlsplit(address).path.lstrip("/") for address in [page.url, *addresses]}
+    return sum(map(compressed_size, paths))
+
+
+def assert_fits_a_phone(page, source):
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE_WIDTH
+    assert phone_problems(page) == []
+    if source.stem != "errors":  # Its messages are prose. Elsewhere, output may be a table.
+        wrapping = "outputs => outputs.map(each => getComputedStyle(each).whiteSpace)"
+        assert set(page.locator(".output.stream pre").evaluate_all(wrapping)) <= {"pre"}
+
+
+def assert_demos_and_quizzes_respond(page, source):
     explorers, quizzes = page.locator(".ts-explorer").all(), page.locator(".ts-quiz").all()
     if source in lessons():
         assert explorers and len(quizzes) >= 3
@@ -51,20 +74,24 @@ def test_demos_and_quizzes_respond(visit, source):
         for kind, verdict in [("wrong", "Not quite."), ("right", "Right.")]:
             quiz.locator(f".{kind} label").first.dispatch_event("click")
             assert shown.inner_text().startswith(verdict)
-    assert serious_findings(page, prune=True) == []
 
 
 @pytest.mark.parametrize("source", pages(), ids=stem)
-def test_dark_phone_page_fits_and_is_accessible(visit, source):
-    page = visit(html(source), width=390, scheme="dark")
+def test_a_page_is_light_responds_and_is_accessible(visit, site, source):
+    """One test, because loading a page takes as long as checking it."""
+    page = visit(html(source), width=PHONE_WIDTH, scheme="dark")
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    page.add_style_tag(content="* { transition: none !important }")
     open_results(page)
-    assert page.evaluate("document.documentElement.dataset.theme") == "dark"
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    assert phone_problems(page) == []
-    if source.stem != "errors":  # Its messages are prose. Elsewhere, output may be a table.
-        wrapping = "outputs => outputs.map(each => getComputedStyle(each).whiteSpace)"
-        assert set(page.locator(".output.stream pre").evaluate_all(wrapping)) <= {"pre"}
+    assert bytes_loaded(page, site) < MOST_BYTES
+    assert_fits_a_phone(page, source)
+    assert_demos_and_quizzes_respond(page, source)
     assert serious_findings(page, prune=True) == []
+
+    page.set_viewport_size({"width": 1280, "height": 850})
+    page.emulate_media(color_scheme="light")
+    expect(page.locator("html")).to_have_attribute("data-theme", "light")
+    assert serious_findings(page, only=RULES_OF_APPEARANCE) == []
 
 
 def test_the_phone_menu_opens_and_leads_to_a_chapter(visit):

@@ -17,6 +17,7 @@ The notebooks:
 And:
 
     old_anchors  the addresses of sections that have been renamed
+    starters     the step of nbgrader's release that starts an answer cell as given code
     address      where the site and the repository are
 
 This file travels to notebooks and to the browser, so it must import nothing.

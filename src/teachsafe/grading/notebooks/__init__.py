@@ -9,5 +9,4 @@ planner.py      `make_plan`, the entry point: lines the cells up with the handou
 review.py       whether it is the right notebook, and what is odd about it
 points.py       holds a notebook's points to those of the checks
 release.py      makes the handouts from the solutions
-starters.py     the step of a release that starts an answer cell as given code
 """
