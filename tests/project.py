@@ -57,3 +57,12 @@ def quick_and_sweep(quick, sweep):
         pytest.param(quick, id="quick"),
         pytest.param(sweep, marks=pytest.mark.full, id="sweep"),
     ]
+
+
+def one_of_each_kind(wrong_answers, mark_for_the_rest):
+    """The names of {name: (answer, kind of mistake, ...)}, marked unless first of their kind."""
+    firsts = {wrong_answers[name][1]: name for name in reversed(wrong_answers)}.values()
+    return [
+        pytest.param(name, marks=[] if name in firsts else mark_for_the_rest)
+        for name in wrong_answers
+    ]

@@ -6,7 +6,7 @@ import pytest
 import torch
 from fine_tune_answers import IDLE, RIGHT, WRONG, namespace
 
-from project import ROOT, quick_and_sweep, text_of
+from project import ROOT, one_of_each_kind, quick_and_sweep, text_of
 from teachsafe.checks import engine
 from teachsafe.checks.assignments.fine_tune import language_models
 from teachsafe.checks.assignments.fine_tune.language_models import VOCABULARY, Shortcut
@@ -15,11 +15,6 @@ from teachsafe.core.randomness import generators_kept
 QUESTIONS = {question.id: question for question in engine.questions_of("fine_tune")}
 SEEDS = quick_and_sweep(range(1), range(1, 21))
 PLAIN = ["leak plain", "labels plain", "step plain", "saver plain"]
-# Every run tries the first answer for each kind of mistake, and `make test-full` all of them.
-FIRST_OF_KIND = {WRONG[name][1]: name for name in reversed(WRONG)}.values()
-WRONG_PARAMS = [
-    pytest.param(name, marks=[] if name in FIRST_OF_KIND else pytest.mark.full) for name in WRONG
-]
 
 
 def evaluate(name, source, seed=0):
@@ -35,7 +30,7 @@ def test_a_right_answer_gets_full_marks(name, seeds):
 
 
 @pytest.mark.parametrize("seeds", SEEDS)
-@pytest.mark.parametrize("name", WRONG_PARAMS)
+@pytest.mark.parametrize("name", one_of_each_kind(WRONG, pytest.mark.full))
 def test_a_wrong_answer_is_told_its_reason(name, seeds):
     answer, kind, points = WRONG[name]
     for seed in seeds:

@@ -9,7 +9,7 @@ import torch
 from look_inside_answers import IDLE, RIGHT, WRONG, namespace
 from torch import nn
 
-from project import ROOT, quick_and_sweep
+from project import ROOT, one_of_each_kind, quick_and_sweep
 from teachsafe.checks import engine
 from teachsafe.checks.assignments.look_inside import snapshots
 from teachsafe.checks.assignments.look_inside.training_setups import Setup
@@ -17,11 +17,6 @@ from teachsafe.lab.models import seeded
 
 QUESTIONS = {question.id: question for question in engine.questions_of("look_inside")}
 SEEDS = quick_and_sweep(range(1), range(1, 21))
-# `make quick` tries the first answer for each kind of mistake.
-FIRST_OF_KIND = {WRONG[name][1]: name for name in reversed(WRONG)}.values()
-WRONG_PARAMS = [
-    pytest.param(name, marks=[] if name in FIRST_OF_KIND else pytest.mark.slow) for name in WRONG
-]
 
 
 def evaluate(name, source, seed=0):
@@ -48,7 +43,7 @@ def narrowed(question, aspects):
 
 
 @pytest.mark.parametrize("seeds", SEEDS)
-@pytest.mark.parametrize("name", WRONG_PARAMS)
+@pytest.mark.parametrize("name", one_of_each_kind(WRONG, pytest.mark.slow))
 def test_a_wrong_answer_is_told_its_reason(name, seeds):
     (question_id, source), kind, costs = WRONG[name]
     question = QUESTIONS[question_id]

@@ -6,16 +6,11 @@ import pandas as pd
 import pytest
 from ship_it_answers import IDLE, RIGHT, WRONG, namespace, tables
 
-from project import ROOT, quick_and_sweep
+from project import ROOT, one_of_each_kind, quick_and_sweep
 from teachsafe.checks import engine
 
 QUESTIONS = {question.id: question for question in engine.questions_of("ship_it")}
 SEEDS = quick_and_sweep(range(1), range(1, 21))
-# `make quick` tries the first answer for each kind of mistake.
-FIRST_OF_KIND = {WRONG[name][1]: name for name in reversed(WRONG)}.values()
-WRONG_PARAMS = [
-    pytest.param(name, marks=[] if name in FIRST_OF_KIND else pytest.mark.slow) for name in WRONG
-]
 
 
 def evaluate(name, source, seed=0):
@@ -31,7 +26,7 @@ def test_a_right_answer_gets_full_marks(name, seeds):
 
 
 @pytest.mark.parametrize("seeds", SEEDS)
-@pytest.mark.parametrize("name", WRONG_PARAMS)
+@pytest.mark.parametrize("name", one_of_each_kind(WRONG, pytest.mark.slow))
 def test_a_wrong_answer_is_told_its_reason(name, seeds):
     answer, kind, costs = WRONG[name]
     for seed in seeds:
