@@ -1,6 +1,7 @@
 """The style sheets and scripts that every page loads, and the search."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 from sphinx.application import Sphinx
@@ -18,6 +19,7 @@ def add_to(app: Sphinx) -> None:
     # Sphinx's default priority is 500. A higher one runs, or is linked, after the theme's own.
     app.connect("html-page-context", drop_unused_scripts, priority=900)
     app.connect("html-page-context", add_memory)
+    app.connect("build-finished", empty_the_icon_script)
     app.add_css_file(host.STYLE_SHEET.name)
     app.add_css_file("site.css", priority=900)
     app.add_css_file("print.css", priority=950)
@@ -43,3 +45,13 @@ def drop_unused_scripts(app: Sphinx, page: str, template: str, context: dict, tr
         for script in context["script_files"]
         if not re.search("thebe|mathjax", f"{script.filename} {script.attributes}", re.I)
     ]
+
+
+def empty_the_icon_script(app: Sphinx, error: Exception | None) -> None:
+    """Halves a page's weight. The theme sends its icons as a font, and again as this script.
+
+    The script's tag is fixed in the theme's layout, so `drop_unused_scripts` cannot reach it.
+    """
+    script = Path(app.outdir, "_static", "scripts", "fontawesome.js")
+    if script.exists():
+        script.write_bytes(b"")

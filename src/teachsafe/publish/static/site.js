@@ -5,6 +5,9 @@ for (const box of document.querySelectorAll(".bd-article :is(pre, .pst-scrollabl
   }).observe(box);
 }
 
+// The theme's icons are letters of a font, which a screen reader must not try to pronounce.
+for (const icon of document.querySelectorAll(".fa-solid, .fas")) icon.ariaHidden = "true";
+
 // On a phone the contents are a drawer, which the theme leaves open over the chosen section.
 for (const drawer of document.querySelectorAll("dialog[id$='sidebar-modal']")) {
   drawer.addEventListener("click", ({ target }) => {
