@@ -41,7 +41,9 @@ notebook = nbformat.read(sys.argv[1], 4)
 notebook.cells.append(nbformat.v4.new_code_cell(PROBE))
 start = time.perf_counter()
 NotebookClient(notebook, timeout=180, kernel_name="python3").execute()
-facts = json.loads(notebook.cells.pop().outputs[-1].text)
+# The kernel may send one printed line in several messages.
+printed = [each.text for each in notebook.cells.pop().outputs if each.get("name") == "stdout"]
+facts = json.loads("".join(printed).splitlines()[-1])
 outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
 facts["shown"] = [output.get("data", {}).get("text/plain", "") for output in outputs]
 facts["seconds"] = round(time.perf_counter() - start, 1)
