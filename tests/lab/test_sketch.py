@@ -29,3 +29,10 @@ def test_a_line_ends_before_its_first_nan_and_text_stays_text():
     series = {"<b>": [2, 1, math.nan, 1], "other": [1]}
     assert len(lines(series, "")[0]) == 2
     assert "NaN" in sketch(series, "") and "<b>" not in sketch(series, "<b>")
+
+
+def test_the_legend_names_only_what_can_be_seen():
+    training = [2, 9, 80, math.nan]
+    assert "validation" not in sketch({"training": training, "validation": [math.nan] * 2}, "")
+    one_value = sketch({"training": training, "validation": [5, math.nan]}, "")
+    assert "validation" in one_value and 'class="dots"' in one_value
