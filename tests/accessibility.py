@@ -16,18 +16,13 @@ PRUNE = """() => {
     document.querySelectorAll("article svg[role=img]").forEach(each => each.replaceChildren());
 }"""
 
-# The rules whose result can change with the theme or the width.
-RULES_OF_APPEARANCE = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
 
-
-def serious_findings(page, prune=False, only=None):
+def serious_findings(page, prune=False):
     """`prune` makes a long page three times as quick, but spoils it for any later check."""
     if prune:
         page.evaluate(PRUNE)
     # Preloading makes axe itself ask for imported style sheets under a wrong path.
     options = {"resultTypes": ["violations"], "preload": False}
-    if only:
-        options["runOnly"] = only
     found = Axe().run(page, "article.bd-article", options).response["violations"]
     return [
         (finding["id"], finding["nodes"][0]["html"][:200], finding["nodes"][0]["failureSummary"])

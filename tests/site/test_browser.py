@@ -3,7 +3,7 @@ from functools import cache
 from urllib.parse import urlsplit
 
 import pytest
-from accessibility import RULES_OF_APPEARANCE, serious_findings
+from accessibility import serious_findings
 from legibility import phone_problems
 from playwright.sync_api import expect
 
@@ -91,11 +91,11 @@ def test_a_page_is_light_responds_and_is_accessible(visit, site, source):
     page.set_viewport_size({"width": 1280, "height": 850})
     page.emulate_media(color_scheme="light")
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
-    assert serious_findings(page, only=RULES_OF_APPEARANCE) == []
+    assert serious_findings(page) == []
 
 
 def test_the_phone_menu_opens_and_leads_to_a_chapter(visit):
-    page = visit("index.html", width=390)
+    page = visit("index.html", width=PHONE_WIDTH)
     page.wait_for_url("**/book/index.html")
     link = page.locator(".bd-docs-nav a", has_text="NaN without warning")
     expect(link).not_to_be_in_viewport()

@@ -118,9 +118,10 @@ def squeeze(text):
 
 
 def test_no_page_or_notebook_shows_an_answer(site):
-    # That manual shows the markers, around the solution of an assignment that it makes up.
-    sources = [source for source in pages() if source.stem != "adding-an-assignment"]
-    shown = [soup(built(site, source)).get_text() for source in sources]
+    texts = {source.stem: soup(built(site, source)).get_text() for source in pages()}
+    # That manual shows the marker, before the solution of an assignment that it makes up.
+    manual = texts.pop("adding-an-assignment").replace("BEGIN SOLUTION", "")
+    shown = [manual, *texts.values()]
     for path in [*site.glob("notebooks/*.ipynb"), *ROOT.glob("exercises/*/*.ipynb")]:
         shown += [cell.source for cell in nbformat.read(path, 4).cells]
     everything = squeeze("".join(shown))
